@@ -4,13 +4,11 @@ A model file is a NumPy .npz archive. Its member `model` is JSON: the format's n
 as a tree whose arrays are the other members. Loading builds only odvlab's own classes and `Pipeline`.
 """
 
-import dataclasses
 import json
 import os
 import tempfile
 import zipfile
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +18,55 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from odvlab.linalg import Spectrum
+from odvlab.methods.apca import APCA
+from odvlab.methods.apca_warp import Warp as APCAWarp
+from odvlab.methods.decisions import Thresholds
+from odvlab.methods.features import LocalGradients
+from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
+from odvlab.methods.laplacian import Laplacianfaces
+from odvlab.methods.linear import MLDA, PRM, Eigenfaces, Fisherfaces
+from odvlab.methods.merged_apca import MergedAPCA
+from odvlab.methods.odv import ODV
+from odvlab.methods.odv_solver import PersonVectors
+from odvlab.methods.preprocessing import BlankFace, EqualizeHistogram, TanTriggs, UnitLength
+from odvlab.methods.regression import CRC, LRC
+from odvlab.methods.warped import WarpedODV
+from odvlab.methods.warped_alignment import Aligner
+from odvlab.methods.warped_subspaces import Warp as PartWarp
+
 FORMAT = "odvlab model"
 FORMAT_VERSION = 1
 
-_MODULES = ("odvlab.methods.", "odvlab.linalg")
+# The names in a file. They belong to the format, and stay as they are when a class moves.
+_CLASSES: dict[str, type] = {
+    "Pipeline": Pipeline,
+    "odvlab.linalg:Spectrum": Spectrum,
+    "odvlab.methods.apca:APCA": APCA,
+    "odvlab.methods.apca_warp:Warp": APCAWarp,
+    "odvlab.methods.decisions:Thresholds": Thresholds,
+    "odvlab.methods.features:LocalGradients": LocalGradients,
+    "odvlab.methods.kernel:KernelEigenfaces": KernelEigenfaces,
+    "odvlab.methods.kernel:KernelFisherfaces": KernelFisherfaces,
+    "odvlab.methods.laplacian:Laplacianfaces": Laplacianfaces,
+    "odvlab.methods.linear:Eigenfaces": Eigenfaces,
+    "odvlab.methods.linear:Fisherfaces": Fisherfaces,
+    "odvlab.methods.linear:MLDA": MLDA,
+    "odvlab.methods.linear:PRM": PRM,
+    "odvlab.methods.merged_apca:MergedAPCA": MergedAPCA,
+    "odvlab.methods.odv:ODV": ODV,
+    "odvlab.methods.odv_solver:PersonVectors": PersonVectors,
+    "odvlab.methods.preprocessing:BlankFace": BlankFace,
+    "odvlab.methods.preprocessing:EqualizeHistogram": EqualizeHistogram,
+    "odvlab.methods.preprocessing:TanTriggs": TanTriggs,
+    "odvlab.methods.preprocessing:UnitLength": UnitLength,
+    "odvlab.methods.regression:CRC": CRC,
+    "odvlab.methods.regression:LRC": LRC,
+    "odvlab.methods.warped:WarpedODV": WarpedODV,
+    "odvlab.methods.warped_alignment:Aligner": Aligner,
+    "odvlab.methods.warped_subspaces:Warp": PartWarp,
+}
+_NAMES = {kind: name for name, kind in _CLASSES.items()}
 
 
 def save_model(model: BaseEstimator, path: str | Path) -> None:
@@ -85,14 +128,16 @@ def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         return {type(value).__name__: [_pack(item, arrays) for item in value]}
     if type(value) is dict:
         return {"dict": _pack(list(value.items()), arrays)}
-    if not _is_ours(type(value)):
+    if type(value) not in _NAMES:
         raise ValueError(
             f"Cannot save a {type(value).__name__} without pickle. Only odvlab's methods and preprocessing "
             "steps, alone or in a Pipeline, can be saved."
         )
     state = value._asdict() if hasattr(value, "_asdict") else vars(value)
-    kind = "Pipeline" if type(value) is Pipeline else f"{type(value).__module__}:{type(value).__name__}"
-    return {"class": kind, "state": {name: _pack(item, arrays) for name, item in state.items()}}
+    return {
+        "class": _NAMES[type(value)],
+        "state": {name: _pack(item, arrays) for name, item in state.items()},
+    }
 
 
 def _unpack(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
@@ -115,17 +160,9 @@ def _unpack(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
 
 
 def _find_class(name: str) -> type:
-    if name == "Pipeline":
-        return Pipeline
-    module, _, attribute = name.partition(":")
-    if module.startswith(_MODULES) and _is_ours(found := getattr(import_module(module), attribute)):
-        return found
-    raise ValueError(f"{name} is not one of odvlab's methods")
-
-
-def _is_ours(kind: type) -> bool:
-    holds_state = issubclass(kind, BaseEstimator | tuple) or dataclasses.is_dataclass(kind)
-    return kind is Pipeline or (kind.__module__.startswith(_MODULES) and holds_state)
+    if name not in _CLASSES:
+        raise ValueError(f"{name} is not one of odvlab's methods")
+    return _CLASSES[name]
 
 
 def _build(kind: type, state: dict[str, Any]) -> Any:
