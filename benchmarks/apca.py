@@ -9,10 +9,10 @@ import numpy as np
 import odvlab
 from benchmarks.timing import Ratio, best_time
 from odvlab.experiments.three_sets import eigenspace, tasks
-from odvlab.methods import apca_literal
-from odvlab.methods.apca_samples import Samples
-from odvlab.methods.apca_warp import Powers, measure, opt_surface, tune
-from odvlab.reproduce import find_databases
+from odvlab.methods.apca import literal as apca_literal
+from odvlab.methods.apca.samples import Samples
+from odvlab.methods.apca.warp import Powers, measure, opt_surface, tune
+from odvlab.reproduce.runs import find_databases
 
 
 def run(data: Path | None) -> Iterator[Ratio]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import nbformat
 
 from benchmarks.timing import Ratio, best_time
-from odvlab.notebook import find_notebooks
-from odvlab.reproduce import find_databases
+from odvlab.reproduce.notebook import find_notebooks
+from odvlab.reproduce.runs import find_databases
 
 
 def run(data: Path | None) -> Iterator[Ratio]:

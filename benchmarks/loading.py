@@ -17,7 +17,7 @@ from benchmarks.timing import Ratio, best_time
 from odvlab.datasets.audit import audit
 from odvlab.datasets.faceset import FaceSet
 from odvlab.linalg import Floats
-from odvlab.reproduce import find_databases
+from odvlab.reproduce.runs import find_databases
 
 # The references label nothing and check nothing, so they are floors.
 _NEAR_THE_FLOOR = 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.timing import Ratio, Workload, best_time, peak_megabytes, workloads
 from odvlab import ODV
 from odvlab.linalg import Floats, unit_rows
-from odvlab.methods.odv_literal import literal_vectors
+from odvlab.methods.odv.literal import literal_vectors
 
 SAMPLED_PEOPLE = 4
 

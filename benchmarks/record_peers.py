@@ -5,7 +5,7 @@ from pathlib import Path
 
 import odvlab
 from benchmarks.peers import peer_errors
-from odvlab.reproduce import find_databases
+from odvlab.reproduce.runs import find_databases
 from odvlab.resources import bundled
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.timing import Ratio, best_time, peak_megabytes
 from odvlab import ODV, FaceSet, WarpedODV
 from odvlab.datasets.rendered import rendered_faces
-from odvlab.methods.odv_literal import literal_vectors
+from odvlab.methods.odv.literal import literal_vectors
 from odvlab.report.style import Plot, panels, styled
 
 BASE = {"people": 125, "images": 6, "side": 40}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import odvlab
 from odvlab.evaluation.protocols import Halves, LeaveOneConditionOut, PerPerson
 from odvlab.linalg import Floats
-from odvlab.reproduce import find_databases
+from odvlab.reproduce.runs import find_databases
 
 
 class Ratio(NamedTuple):

@@ -4,8 +4,10 @@ from .datasets.loading import load_faces as load_faces
 from .datasets.rendered import rendered_faces as rendered_faces
 from .evaluation.comparison import compare as compare
 from .evaluation.summary import summarize as summarize
-from .methods.apca import APCA as APCA
-from .methods.features import LocalGradients as LocalGradients
+from .methods.apca.estimator import APCA as APCA
+from .methods.apca.merged import MergedAPCA as MergedAPCA
+from .methods.gradients.features import LocalGradients as LocalGradients
+from .methods.gradients.warped import WarpedODV as WarpedODV
 from .methods.kernel import KernelEigenfaces as KernelEigenfaces
 from .methods.kernel import KernelFisherfaces as KernelFisherfaces
 from .methods.laplacian import Laplacianfaces as Laplacianfaces
@@ -13,8 +15,7 @@ from .methods.linear import MLDA as MLDA
 from .methods.linear import PRM as PRM
 from .methods.linear import Eigenfaces as Eigenfaces
 from .methods.linear import Fisherfaces as Fisherfaces
-from .methods.merged_apca import MergedAPCA as MergedAPCA
-from .methods.odv import ODV as ODV
+from .methods.odv.estimator import ODV as ODV
 from .methods.preprocessing import BlankFace as BlankFace
 from .methods.preprocessing import EqualizeHistogram as EqualizeHistogram
 from .methods.preprocessing import TanTriggs as TanTriggs
@@ -23,7 +24,6 @@ from .methods.regression import CRC as CRC
 from .methods.regression import LRC as LRC
 from .methods.saving import load_model as load_model
 from .methods.saving import save_model as save_model
-from .methods.warped import WarpedODV as WarpedODV
-from .results import Results as Results
-from .results import load_published as load_published
-from .results import load_recorded as load_recorded
+from .reproduce.results import Results as Results
+from .reproduce.results import load_published as load_published
+from .reproduce.results import load_recorded as load_recorded

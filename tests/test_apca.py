@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.decomposition import PCA
 
 from odvlab import APCA, PRM, Eigenfaces, MergedAPCA, load_faces, load_model, save_model
-from odvlab.methods import apca_literal as literal
-from odvlab.methods.apca_rotations import choose_by_error, random_planes, resampled_roles, turn
-from odvlab.methods.apca_samples import Samples, condition_codes, deal_people
-from odvlab.methods.apca_warp import Powers, Warp, fuse, measure, opt_surface, tune
+from odvlab.methods.apca import literal
+from odvlab.methods.apca.rotations import choose_by_error, random_planes, resampled_roles, turn
+from odvlab.methods.apca.samples import Samples, condition_codes, deal_people
+from odvlab.methods.apca.warp import Powers, Warp, fuse, measure, opt_surface, tune
 
 ROTATIONS = ["sets", "resampled", "angle", "error"]
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from odvlab.cli import main
-from odvlab.notebook import find_notebooks
+from odvlab.reproduce.notebook import find_notebooks
 from odvlab.resources import bundled
 
 pytestmark = pytest.mark.browser

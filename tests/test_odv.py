@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 import odvlab
 from odvlab import ODV
 from odvlab.linalg import unit_rows
-from odvlab.methods import odv_solver
-from odvlab.methods.odv_literal import algorithm_1, literal_scores, literal_vectors, vector_oracle
+from odvlab.methods.odv import solver as odv_solver
+from odvlab.methods.odv.literal import algorithm_1, literal_scores, literal_vectors, vector_oracle
 
 both_constraints = pytest.mark.parametrize("constraint", ["coefficients", "vector"])
 

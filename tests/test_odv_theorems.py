@@ -6,9 +6,9 @@ from numpy.linalg import matrix_rank
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.rendered import rendered_faces
 from odvlab.experiments.discriminant_vectors import ZERO, check_theorems, odv_theorems, sample_faces
-from odvlab.geometry.subspaces import gsvd, ranks_by_person
-from odvlab.methods.odv import ODV
-from odvlab.methods.odv_literal import algorithm_1
+from odvlab.methods.odv.estimator import ODV
+from odvlab.methods.odv.literal import algorithm_1
+from odvlab.methods.odv.theory import gsvd, ranks_by_person
 
 
 def classes():

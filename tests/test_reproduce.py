@@ -13,9 +13,9 @@ from odvlab.cli import main
 from odvlab.commands.check import drift
 from odvlab.experiments.recognition import training_times
 from odvlab.experiments.residues import residue_distributions
-from odvlab.notebook import Notebook, NotebookFailed, find_notebooks
-from odvlab.reproduce import environment, find_databases, plan
-from odvlab.results import read_tables
+from odvlab.reproduce.notebook import Notebook, NotebookFailed, find_notebooks
+from odvlab.reproduce.results import read_tables
+from odvlab.reproduce.runs import environment, find_databases, plan
 
 PARAMETERS = 'dataset = "orl"\nseed = 0\nflag = True\noutput_dir = None'
 

@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 
 import odvlab
 from odvlab.evaluation.metrics import eer, true_columns
-from odvlab.methods.features import LocalGradients
-from odvlab.methods.warped_alignment import moved
-from odvlab.methods.warped_gradients import gradient_grids, to_squares
+from odvlab.methods.gradients.alignment import moved
+from odvlab.methods.gradients.features import LocalGradients
+from odvlab.methods.gradients.histograms import gradient_grids, to_squares
 
 ORL = odvlab.load_faces("orl")
 NUMBER, SHOT = np.unique(ORL.people, return_inverse=True)[1], np.arange(len(ORL)) % 10

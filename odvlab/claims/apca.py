@@ -12,8 +12,8 @@ from odvlab.datasets.loading import load_faces
 from odvlab.evaluation.statistics import Interval
 from odvlab.experiments.apca_anatomy import apca_anatomy
 from odvlab.experiments.merged_apca import apca_three_sets
-from odvlab.methods.merged_apca import MergedAPCA
-from odvlab.results import Experiment, load_published
+from odvlab.methods.apca.merged import MergedAPCA
+from odvlab.reproduce.results import Experiment, load_published
 
 _OUR_NAMES = {"APCA": "C1", "Merged APCA": "Merged"}
 

@@ -11,7 +11,7 @@ from odvlab.claims.rule import Claim, Evidence, difference, find_evidence, inter
 from odvlab.evaluation.statistics import Interval
 from odvlab.experiments.recognition import recognition, training_times
 from odvlab.experiments.verification import verification
-from odvlab.results import load_published
+from odvlab.reproduce.results import load_published
 
 BASELINES = load_published("odv_table1").query("method != 'ODV'")["method"].tolist()
 

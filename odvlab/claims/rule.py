@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from odvlab.evaluation.statistics import Interval
-from odvlab.results import Experiment, find_record, load_published, read_tables
+from odvlab.reproduce.results import Experiment, find_record, load_published, read_tables
 
 REPRODUCED, NOT_REPRODUCED, NOT_TESTABLE = "reproduced", "not reproduced", "not testable"
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.loading import load_faces
-from odvlab.reproduce import find_databases
+from odvlab.reproduce.results import read_tables
+from odvlab.reproduce.runs import find_databases
 from odvlab.resources import bundled
-from odvlab.results import read_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

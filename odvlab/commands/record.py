@@ -3,8 +3,8 @@
 import argparse
 
 from odvlab.commands.reproduce import add_arguments, announce_databases, cluster
-from odvlab.notebook import find_notebooks
-from odvlab.reproduce import Run, execute, plan
+from odvlab.reproduce.notebook import find_notebooks
+from odvlab.reproduce.runs import Run, execute, plan
 from odvlab.resources import DATABASES, bundled
 
 __all__ = ["add_arguments", "run"]

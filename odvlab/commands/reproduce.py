@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from odvlab.claims.table import verdicts
-from odvlab.notebook import find_notebooks
-from odvlab.report.page import page_path, write_page
-from odvlab.reproduce import environment, execute, find_databases, plan
+from odvlab.reproduce.notebook import find_notebooks
+from odvlab.reproduce.page import page_path, write_page
+from odvlab.reproduce.runs import environment, execute, find_databases, plan
 from odvlab.resources import DATABASES
 
 

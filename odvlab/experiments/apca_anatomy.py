@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 from odvlab.datasets.faceset import FaceSet
 from odvlab.experiments.three_sets import ThreeSets, Trial, by_task, eigenspace, most_features, tasks
 from odvlab.linalg import Floats
-from odvlab.methods.apca import PAPER_FEATURES
-from odvlab.methods.apca_samples import Samples
-from odvlab.methods.apca_warp import Powers, measure, opt_surface
+from odvlab.methods.apca.estimator import PAPER_FEATURES
+from odvlab.methods.apca.merged import MergedAPCA
+from odvlab.methods.apca.samples import Samples
+from odvlab.methods.apca.warp import Powers, measure, opt_surface
 from odvlab.methods.discriminant import person_labels
-from odvlab.methods.merged_apca import MergedAPCA
 
 
 def apca_anatomy(

@@ -10,11 +10,11 @@ from odvlab.evaluation.protocols import Halves, Split
 from odvlab.evaluation.running import run_tasks
 from odvlab.experiments.paper_protocols import paper_protocol
 from odvlab.experiments.residues import own_against_others, summarise, unseen_pose_splits
-from odvlab.geometry.subspaces import cosines_to_span, gsvd, ranks_by_person
 from odvlab.linalg import Floats
-from odvlab.methods.odv import ODV
-from odvlab.methods.odv_literal import algorithm_1, literal_scores, literal_vectors
-from odvlab.methods.odv_solver import CONSTRAINTS
+from odvlab.methods.odv.estimator import ODV
+from odvlab.methods.odv.literal import algorithm_1, literal_scores, literal_vectors
+from odvlab.methods.odv.solver import CONSTRAINTS
+from odvlab.methods.odv.theory import cosines_to_span, gsvd, ranks_by_person
 
 # What lies below this differs between BLAS builds, so it is reported as this bound.
 ZERO = 1e-8

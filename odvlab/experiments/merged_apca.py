@@ -18,10 +18,10 @@ from odvlab.experiments.three_sets import (
     tasks,
 )
 from odvlab.linalg import Floats
-from odvlab.methods.apca import APCA, PAPER_FEATURES
+from odvlab.methods.apca.estimator import APCA, PAPER_FEATURES
+from odvlab.methods.apca.merged import MergedAPCA
 from odvlab.methods.base import Recognizer
 from odvlab.methods.linear import PRM, Eigenfaces, Fisherfaces
-from odvlab.methods.merged_apca import MergedAPCA
 from odvlab.resources import DATABASES
 
 Errors = dict[tuple[Any, ...], Floats]

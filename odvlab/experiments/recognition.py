@@ -21,8 +21,8 @@ from odvlab.methods.discriminant import person_labels
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
 from odvlab.methods.laplacian import Laplacianfaces
 from odvlab.methods.linear import MLDA, Eigenfaces, Fisherfaces
-from odvlab.methods.odv import ODV
-from odvlab.methods.odv_literal import literal_vectors
+from odvlab.methods.odv.estimator import ODV
+from odvlab.methods.odv.literal import literal_vectors
 from odvlab.methods.regression import CRC, LRC
 
 _SIZES = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 75, 100, 136, 198)

@@ -13,7 +13,7 @@ from odvlab.evaluation.protocols import Mask, Protocol, Split
 from odvlab.evaluation.running import run_tasks
 from odvlab.evaluation.statistics import paired_test, ratio_interval
 from odvlab.linalg import Floats
-from odvlab.methods.apca_samples import Codes, condition_codes, deal_people, reference_images
+from odvlab.methods.apca.samples import Codes, condition_codes, deal_people, reference_images
 from odvlab.methods.base import Recognizer
 from odvlab.methods.discriminant import person_labels
 from odvlab.methods.linear import Eigenfaces

@@ -14,7 +14,7 @@ from odvlab.evaluation.scoring import Method, score_split
 from odvlab.evaluation.statistics import FAR_GRID, ErrorTally, eer_interval, never_certain, tally_errors
 from odvlab.linalg import Floats
 from odvlab.methods.linear import Fisherfaces
-from odvlab.methods.odv import ODV
+from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.regression import LRC
 
 _SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 140, 198)

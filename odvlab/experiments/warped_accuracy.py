@@ -23,10 +23,10 @@ from odvlab.experiments.warped_protocols import (
     target_rows,
 )
 from odvlab.linalg import Floats
+from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.linear import Eigenfaces, Fisherfaces
-from odvlab.methods.odv import ODV
+from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.regression import CRC, LRC
-from odvlab.methods.warped import WarpedODV
 from odvlab.resources import DATABASES
 
 _ABLATION_PROBES = 600

@@ -10,9 +10,9 @@ from odvlab.evaluation.protocols import Split
 from odvlab.evaluation.running import run_tasks
 from odvlab.experiments.warped_protocols import error_rates, misses, scarce_splits
 from odvlab.linalg import Floats
-from odvlab.methods.odv import ODV
+from odvlab.methods.gradients.warped import WarpedODV
+from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.regression import CRC
-from odvlab.methods.warped import WarpedODV
 
 # From and to which share of the height a black band reaches.
 BANDS = {"none": (0.0, 0.0), "band on the eyes": (0.25, 0.55), "band on the mouth": (0.6, 1.0)}

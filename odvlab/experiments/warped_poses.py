@@ -25,9 +25,9 @@ from odvlab.geometry.heads import mean_head
 from odvlab.geometry.operators import projection, transfer_matrices
 from odvlab.linalg import Floats
 from odvlab.methods.base import Recognizer
-from odvlab.methods.odv import ODV
+from odvlab.methods.gradients.warped import WarpedODV
+from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.settings import own_and_rival
-from odvlab.methods.warped import WarpedODV
 
 _METHODS = {"WarpedODV": WarpedODV(), "no mirror images": WarpedODV(mirror=False), "ODV": ODV()}
 _RELIABILITY_PROBES = 1000

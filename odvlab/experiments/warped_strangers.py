@@ -10,9 +10,9 @@ from odvlab.evaluation.protocols import OpenSet, Split
 from odvlab.evaluation.running import run_tasks
 from odvlab.experiments.warped_protocols import default_repeats, sample
 from odvlab.methods.base import Recognizer
+from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.linear import Fisherfaces
-from odvlab.methods.odv import ODV
-from odvlab.methods.warped import WarpedODV
+from odvlab.methods.odv.estimator import ODV
 
 _METHODS = {"WarpedODV": WarpedODV(), "ODV": ODV(), "Fisherfaces": Fisherfaces()}
 _ENROLLED = (1, 2, 5)

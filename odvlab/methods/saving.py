@@ -19,21 +19,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Spectrum
-from odvlab.methods.apca import APCA
-from odvlab.methods.apca_warp import Warp as APCAWarp
+from odvlab.methods.apca.estimator import APCA
+from odvlab.methods.apca.merged import MergedAPCA
+from odvlab.methods.apca.warp import Warp as APCAWarp
 from odvlab.methods.decisions import Thresholds
-from odvlab.methods.features import LocalGradients
+from odvlab.methods.gradients.alignment import Aligner
+from odvlab.methods.gradients.features import LocalGradients
+from odvlab.methods.gradients.subspaces import Warp as PartWarp
+from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
 from odvlab.methods.laplacian import Laplacianfaces
 from odvlab.methods.linear import MLDA, PRM, Eigenfaces, Fisherfaces
-from odvlab.methods.merged_apca import MergedAPCA
-from odvlab.methods.odv import ODV
-from odvlab.methods.odv_solver import PersonVectors
+from odvlab.methods.odv.estimator import ODV
+from odvlab.methods.odv.solver import PersonVectors
 from odvlab.methods.preprocessing import BlankFace, EqualizeHistogram, TanTriggs, UnitLength
 from odvlab.methods.regression import CRC, LRC
-from odvlab.methods.warped import WarpedODV
-from odvlab.methods.warped_alignment import Aligner
-from odvlab.methods.warped_subspaces import Warp as PartWarp
 
 FORMAT = "odvlab model"
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from odvlab.linalg import Floats, signs, spectrum
 from odvlab.machine import map_threads
 from odvlab.methods.base import NestedRecognizer
-from odvlab.methods.odv_solver import CONSTRAINTS, solve
+from odvlab.methods.odv.solver import CONSTRAINTS, solve
 from odvlab.methods.settings import wanted_size
 
 

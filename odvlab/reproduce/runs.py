@@ -15,7 +15,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from odvlab.notebook import Notebook, NotebookFailed
+from odvlab.reproduce.notebook import Notebook, NotebookFailed
 from odvlab.resources import BUNDLED_SETS, DATABASES, versions
 
 DEFAULT = "bundled"

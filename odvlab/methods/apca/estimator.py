@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from odvlab.linalg import Floats, signs
-from odvlab.methods.apca_samples import Codes, Samples, condition_codes
-from odvlab.methods.apca_warp import Powers, measure, tune
+from odvlab.methods.apca.samples import Codes, Samples, condition_codes
+from odvlab.methods.apca.warp import Powers, measure, tune
 from odvlab.methods.discriminant import person_labels
 from odvlab.methods.projection import Projection
 from odvlab.methods.settings import checked_size, wanted_size

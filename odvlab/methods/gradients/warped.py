@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from odvlab.linalg import Floats, unit_rows
 from odvlab.methods.base import Recognizer
 from odvlab.methods.discriminant import person_labels, person_means
-from odvlab.methods.features import PART_LENGTH, LocalGradients, checked_levels
+from odvlab.methods.gradients.features import PART_LENGTH, LocalGradients, checked_levels
+from odvlab.methods.gradients.subspaces import learn_warp, person_directions, similarity, standardised
 from odvlab.methods.settings import own_and_rival
-from odvlab.methods.warped_subspaces import learn_warp, person_directions, similarity, standardised
 
 _RANGES: list[tuple[str, Any, float, float]] = [
     ("shrinkage", Real, 1e-6, np.inf),

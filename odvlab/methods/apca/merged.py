@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats
-from odvlab.methods.apca import APCA, WarpedEigenspace, require_variation
-from odvlab.methods.apca_rotations import (
+from odvlab.methods.apca.estimator import APCA, WarpedEigenspace, require_variation
+from odvlab.methods.apca.rotations import (
     Roles,
     choose_angle,
     choose_by_error,
@@ -19,8 +19,8 @@ from odvlab.methods.apca_rotations import (
     resampled_roles,
     turn,
 )
-from odvlab.methods.apca_samples import Codes, deal_people
-from odvlab.methods.apca_warp import fuse, measure, tune, within_rotation
+from odvlab.methods.apca.samples import Codes, deal_people
+from odvlab.methods.apca.warp import fuse, measure, tune, within_rotation
 
 Model = TypeVar("Model", bound=WarpedEigenspace)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from odvlab.linalg import EPSILON, Floats, signs
-from odvlab.methods.apca_samples import Codes, Samples
+from odvlab.methods.apca.samples import Codes, Samples
 
 _PAIRS_PER_BATCH = 1024
 

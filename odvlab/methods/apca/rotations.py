@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from odvlab.linalg import Floats
-from odvlab.methods.apca_samples import Codes, Samples, deal_people
-from odvlab.methods.apca_warp import Warp, fuse, measure, within_rotation
+from odvlab.methods.apca.samples import Codes, Samples, deal_people
+from odvlab.methods.apca.warp import Warp, fuse, measure, within_rotation
 from odvlab.methods.settings import smoothed_error
 
 _ANGLES = (2.0, 5.0, 10.0, 15.0, 20.0)

@@ -10,9 +10,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats, unit_rows
-from odvlab.methods.validation import as_images, as_rows
-from odvlab.methods.warped_alignment import learn_aligner, moved
-from odvlab.methods.warped_gradients import (
+from odvlab.methods.gradients.alignment import learn_aligner, moved
+from odvlab.methods.gradients.histograms import (
     ORIENTATIONS,
     SIDE,
     gradient_grids,
@@ -20,6 +19,7 @@ from odvlab.methods.warped_gradients import (
     to_squares,
     without_shading,
 )
+from odvlab.methods.validation import as_images, as_rows
 
 _PART_CELLS = 6
 _IMAGES_PER_BATCH = 128

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from odvlab.linalg import Floats, unit_rows
-from odvlab.methods.warped_gradients import SIDE, filtered, gaussian, gradient_grids
+from odvlab.methods.gradients.histograms import SIDE, filtered, gaussian, gradient_grids
 
 _MOTIONS = 6
 _MOTION_SPREAD = 0.1

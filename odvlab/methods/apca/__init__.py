@@ -1,0 +1,1 @@
+"""Adaptive PCA, alone and merged (Chen, Shan and Lovell)."""

@@ -1,0 +1,1 @@
+"""Local gradient features, and the recognisers that are built on them."""

@@ -1,0 +1,1 @@
+"""Orthogonal Discriminant Vectors (Wang, You, Li and Xu, 2012)."""

@@ -1,0 +1,1 @@
+"""Running the notebooks, keeping and checking their results, and reporting the verdicts."""
