@@ -146,8 +146,8 @@ def test_two_equal_galleries_have_no_odv_by_algorithm_1():
     images, people = gallery([4, 4], 30)
     names = np.array(["person_a", "person_b"])[people]
     with pytest.raises(ValueError, match=r"'person_a' has no ODV.*constraint=\"vector\""):
-        ODV().fit(images, names)
-    assert ODV(constraint="vector").fit(images, names).n_vectors_ == 4
+        ODV(constraint="coefficients").fit(images, names)
+    assert ODV().fit(images, names).n_vectors_ == 4
 
 
 @both_constraints
@@ -169,7 +169,7 @@ def test_a_person_whose_images_span_everyone_elses_has_no_odv(constraint):
 
 def test_asking_for_too_many_names_the_person_and_the_limit():
     with pytest.raises(ValueError, match=r"Person 2 has only 3 ODVs, not the 5 .* at most 3"):
-        ODV(5).fit(*gallery([2, 2, 4, 3], 30))
+        ODV(5, "coefficients").fit(*gallery([2, 2, 4, 3], 30))
 
 
 @pytest.mark.parametrize("options", [{"n_vectors": 0}, {"n_vectors": 2.5}, {"constraint": "vectors"}])

@@ -35,7 +35,7 @@ class ODV(NestedRecognizer):
     training_people_: NDArray[Any]
     _weighs_gallery_by_scale = True
 
-    def __init__(self, n_vectors: int | None = None, constraint: str = "coefficients") -> None:
+    def __init__(self, n_vectors: int | None = None, constraint: str = "vector") -> None:
         self.n_vectors = n_vectors
         self.constraint = constraint
 

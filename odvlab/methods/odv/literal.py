@@ -40,7 +40,7 @@ def literal_vectors(
     images: Floats,
     people: NDArray[Any],
     k: int | None = None,
-    constraint: str = "coefficients",
+    constraint: str = "vector",
     only: Iterable[Any] | None = None,
 ) -> list[Floats]:
     """The training stage: (N, k) ODVs for each person in sorted order, or for the people in `only`."""
