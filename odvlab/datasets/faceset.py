@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from odvlab.datasets.copies import group_copies
+from odvlab.datasets.databases import Database, recognise
 from odvlab.datasets.faults import counted, listed
 from odvlab.datasets.pictures import check_size, resize
 from odvlab.linalg import Floats
@@ -90,6 +91,14 @@ class FaceSet:
         np.savez_compressed(
             Path(path).expanduser(), people=self.people, files=self.files, note=self.note, **arrays
         )
+
+    @property
+    def database(self) -> Database | None:
+        """The record of the database or bundled set that these faces are, or None.
+
+        The name must say so, and the people, their images and the columns of `meta` must fit the record.
+        """
+        return recognise(self.name, self.people, self.meta) if self.images.ndim == 3 else None
 
     @property
     def pictures(self) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from odvlab.datasets import rendered
 from odvlab.datasets.alignment import EyeFinder
 from odvlab.datasets.arrays import read_arrays
+from odvlab.datasets.databases import BUNDLED, DATABASES, database_note
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import Faults
 from odvlab.datasets.folders import DiskFolder, Folder, ZipFolder, open_zip
@@ -19,7 +20,6 @@ from odvlab.datasets.listing import list_files, list_manifest
 from odvlab.datasets.opencv_eyes import opencv_eyes
 from odvlab.datasets.pictures import Size, check_size
 from odvlab.datasets.reading import read_catalogue
-from odvlab.resources import BUNDLED_SETS, DATABASES
 
 
 def load_faces(
@@ -52,15 +52,14 @@ def load_faces(
         raise ValueError(f'eyes must be True, False, "opencv" or a function, not {eyes!r}.')
     wildcards = [exclude] if isinstance(exclude, str) else list(exclude)
     path = Path(source).expanduser()
-    if source not in BUNDLED_SETS and not path.exists():
-        raise FileNotFoundError(
-            f"There is nothing at {path}. Give a path, or one of {', '.join(BUNDLED_SETS)}."
-        )
-    if source in BUNDLED_SETS or _kind(path) in (".npz", ".mat"):
+    if source not in BUNDLED and not path.exists():
+        raise FileNotFoundError(f"There is nothing at {path}. Give a path, or one of {', '.join(BUNDLED)}.")
+    if source in BUNDLED or _kind(path) in (".npz", ".mat"):
         if pattern or wildcards or callable(finder):
             raise ValueError(f"pattern, exclude and eyes apply to picture files, and {source} holds arrays.")
-        faces = _bundled(str(source)) if source in BUNDLED_SETS else read_arrays(path, _title(path), shape)
-        return replace(faces.resized(*size), note=f"{faces.note} Resized.".strip()) if size else faces
+        faces = _bundled(str(source)) if source in BUNDLED else read_arrays(path, _title(path), shape)
+        faces = replace(faces.resized(*size), note=f"{faces.note} Resized.".strip()) if size else faces
+        return _with_database_note(faces)
     if shape:
         raise ValueError("shape applies to .npz and .mat files. To resize pictures, give a size.")
     with _opened(path) as (folder, names):
@@ -71,7 +70,14 @@ def load_faces(
             raise ValueError(f"{path} is a manifest, which needs no pattern.")
         else:
             catalogue = list_manifest(folder, path.name, wildcards, faults)
-        return read_catalogue(replace(catalogue, name=catalogue.name or title), folder, size, finder, faults)
+        faces = read_catalogue(replace(catalogue, name=catalogue.name or title), folder, size, finder, faults)
+    return _with_database_note(faces)
+
+
+def _with_database_note(faces: FaceSet) -> FaceSet:
+    """Say so if the faces have the name of a paper's database but not its content, unless that is said."""
+    note = "" if "stand-in" in faces.note else database_note(faces.name, faces.people, faces.meta)
+    return replace(faces, note=f"{faces.note} {note}".strip()) if note else faces
 
 
 def _kind(path: Path) -> str:
@@ -79,10 +85,9 @@ def _kind(path: Path) -> str:
 
 
 def _title(path: Path) -> str:
-    """The name of the set. That of a database selects its protocol in the notebooks."""
+    """The name of the set: that of its folder or file, and in lower case if it is a database's."""
     title = Path(os.path.normpath(path.absolute())).name if path.is_dir() else path.stem
-    # FERET's protocol needs conditions, which its files' names give, but FERET.mat does not.
-    return title.lower() if title.lower() in set(DATABASES) - {"feret"} else title
+    return title.lower() if title.lower() in DATABASES else title
 
 
 @contextmanager
