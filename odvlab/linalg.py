@@ -88,53 +88,127 @@ def krylov_eigenpairs(
 
 @dataclass(frozen=True)
 class Spectrum:
-    """The thin decomposition rows = left · diag(√values) · axes, with each factor made on demand."""
+    """The thin decomposition rows = left · diag(√values) · axes, with each factor made on demand.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n, d)
+    values : ndarray of shape (r,)
+        The squared singular values that are not zero, largest first.
+    eigenvectors : ndarray of shape (min(n, d), r)
+        Those of the smaller Gram matrix.
+    factors : tuple of ndarrays of shapes (n, r) and (r, d), or None
+        Both left and axes, where an SVD gave them because one would not follow accurately from the other.
+    """
 
     rows: Floats
     values: Floats
     eigenvectors: Floats
+    factors: tuple[Floats, Floats] | None = None
 
     @property
     def is_dual(self) -> bool:
-        """Whether the images x images matrix was decomposed, and not the pixels x pixels one."""
+        """Whether the images x images matrix is the smaller Gram matrix, and not the pixels x pixels one."""
         return self.rows.shape[0] <= self.rows.shape[1]
 
     def left(self, count: int | None = None) -> Floats:
         """The leading orthonormal eigenvectors of rows · rowsᵀ, (n, count)."""
+        if self.factors:
+            return self.factors[0][:, :count]
         leading = self.eigenvectors[:, :count]
         return leading if self.is_dual else self.rows @ (leading / np.sqrt(self.values[:count]))
 
     def axes(self, count: int | None = None) -> Floats:
         """The leading orthonormal eigenvectors of rowsᵀ · rows, (count, d)."""
+        if self.factors:
+            return self.factors[1][:count]
         leading = self.eigenvectors[:, :count]
         return (leading / np.sqrt(self.values[:count])).T @ self.rows if self.is_dual else leading.T
 
     def coordinates(self, count: int | None = None) -> Floats:
         """The rows along the leading axes, (n, count)."""
-        leading = self.eigenvectors[:, :count]
-        return leading * np.sqrt(self.values[:count]) if self.is_dual else self.rows @ leading
+        if self.factors or not self.is_dual:
+            return self.rows @ self.axes(count).T
+        return self.eigenvectors[:, :count] * np.sqrt(self.values[:count])
 
     def project(self, others: Floats) -> Floats:
         """Any rows (m, d) along all the axes, (m, r), without forming those axes."""
-        if self.is_dual:
-            return others @ self.rows.T @ self.eigenvectors / np.sqrt(self.values)
-        return others @ self.eigenvectors
+        if self.factors or not self.is_dual:
+            return others @ self.axes().T
+        return others @ self.rows.T @ self.eigenvectors / np.sqrt(self.values)
 
     def combined_axes(self, weights: Floats) -> Floats:
         """`weights` (k, count) · `axes(count)`, without forming those axes."""
         count = weights.shape[1]
-        leading = self.eigenvectors[:, :count].T
-        return (
-            (weights / np.sqrt(self.values[:count])) @ leading @ self.rows
-            if self.is_dual
-            else weights @ leading
-        )
+        if self.factors or not self.is_dual:
+            return weights @ self.axes(count)
+        return (weights / np.sqrt(self.values[:count])) @ self.eigenvectors[:, :count].T @ self.rows
 
 
 def spectrum(rows: Floats, count: int | None = None) -> Spectrum:
-    """Decompose `rows` (n, d), uncentred, through the smaller of its two Gram matrices, to `count` terms."""
+    """Decompose `rows`, uncentred, through the smaller of its two Gram matrices.
+
+    That squares the condition number: singular values below about 10⁻⁶ of the largest count as zero.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n, d)
+    count : int, optional
+        The most terms to keep. By default all that are not zero.
+
+    Returns
+    -------
+    Spectrum
+
+    Examples
+    --------
+    >>> spectrum(np.array([[3.0, 0, 0], [0, 2, 0], [0, 0, 0]])).values
+    array([9., 4.])
+    """
     gram = rows @ rows.T if rows.shape[0] <= rows.shape[1] else rows.T @ rows
     return Spectrum(rows, *positive_eigenpairs(gram, count))
+
+
+def accurate_spectrum(rows: Floats) -> Spectrum:
+    """Decompose `rows` as `spectrum` does, but by the slower SVD if the Gram matrix loses too many digits.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n, d)
+
+    Returns
+    -------
+    Spectrum
+
+    Examples
+    --------
+    >>> rows = np.array([[1.0, 0], [1, 1e-9]])
+    >>> len(spectrum(rows).values), len(accurate_spectrum(rows).values)
+    (1, 2)
+    """
+    quick = spectrum(rows)
+    # The dual axes are found by dividing by the least eigenvalue, so it needs more of its digits.
+    least = 1e-8 if quick.is_dual else 1e-10
+    if quick.values[-1] > least * quick.values[0] and _drops_only_zeros(quick):
+        return quick
+    right, singular_values, left = np.linalg.svd(rows.T, full_matrices=False)
+    rank = numerical_rank(singular_values, max(rows.shape))
+    left, right = left[:rank].T, right[:, :rank]
+    return Spectrum(rows, singular_values[:rank] ** 2, left if quick.is_dual else right, (left, right.T))
+
+
+def _drops_only_zeros(found: Spectrum) -> bool:
+    """Whether the rank that `found` lacks is that of exact copies, which a Gram matrix cannot tell from near ones."""
+    kept, wide = found.eigenvectors, found.rows if found.is_dual else found.rows.T
+    side, rank = kept.shape
+    if rank == side:
+        return True
+    # Random directions outside the kept ones meet whatever the rows have there.
+    dropped = np.random.default_rng(0).standard_normal((4, side))
+    for _ in range(2):
+        dropped = unit_rows(dropped - dropped @ kept @ kept.T)
+    remainder = np.linalg.norm(dropped @ wide, axis=1).max() * np.sqrt(side - rank)
+    return bool(remainder <= wide.shape[1] * EPSILON * np.sqrt(found.values[0]))
 
 
 def orthonormal_basis(rows: Floats) -> Floats:

@@ -67,3 +67,17 @@ def test_more_ties_than_one_block_reveals_are_left_to_the_full_decomposition():
 
 def test_signs_make_the_largest_entry_positive():
     assert linalg.signs(np.array([[1.0, -2.0], [3.0, -2.0]])).tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("shape", [(12, 40), (40, 12)])
+@pytest.mark.parametrize("least", [1e-2, 1e-6, 1e-11, 0])
+def test_the_accurate_spectrum_keeps_faint_directions_and_drops_empty_ones(shape, least):
+    left, _, right = np.linalg.svd(np.random.default_rng(0).standard_normal(shape), full_matrices=False)
+    lengths = np.r_[np.linspace(1, 0.5, 11), least]
+    rows = left * lengths @ right
+    found = linalg.accurate_spectrum(rows)
+    assert_allclose(np.sqrt(found.values), lengths[lengths > 0], rtol=0, atol=1e-13)
+    for factor in (found.axes(), found.left().T):
+        assert_allclose(factor @ factor.T, np.eye(len(factor)), atol=1e-11)
+    assert_allclose(found.combined_axes(found.project(rows)), rows, atol=1e-13)
+    assert_allclose(found.coordinates(), found.left() * np.sqrt(found.values), atol=1e-13)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from odvlab.linalg import Floats, signs, spectrum
+from odvlab.linalg import Floats, accurate_spectrum, signs
 from odvlab.machine import map_threads
 from odvlab.methods.base import NestedRecognizer
 from odvlab.methods.odv.solver import CONSTRAINTS, solve
@@ -72,7 +72,7 @@ class ODV(NestedRecognizer):
             raise ValueError(f"constraint must be one of {CONSTRAINTS}, got {self.constraint!r}.")
         wanted = wanted_size("n_vectors", self.n_vectors)
         background = self.training_[~np.isin(self.training_people_, self.classes_)]
-        self.spectrum_ = spectrum(
+        self.spectrum_ = accurate_spectrum(
             np.vstack([self.gallery_, background]) if len(background) else self.gallery_
         )
         self.odvs_ = solve(self.spectrum_, self._person_slices(), wanted, self.constraint)

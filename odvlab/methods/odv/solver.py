@@ -1,4 +1,4 @@
-"""Every person's ODVs from one decomposition of the gallery.
+"""Eq. 25: every person's ODVs from one decomposition of the gallery.
 
 With the gallery's Gram matrix W Λ Wᵀ, and Wᵢ the rows of W for person i, the ODVs come from the leading
 eigenvectors u of a diagonal matrix D under a few linear constraints:
@@ -11,14 +11,25 @@ An eigenvector with eigenvalue θ is (D − θ)⁻¹ times a mix of the constrai
 whose eigenvalues lie well below θ, it is Wᵢᵀ times a smooth function of λ. A few *profiles*, shared by all people,
 span those functions. A Rayleigh-Ritz step on the *head* coordinates and the profiles times Wᵢᵀ then gives the
 ODVs from a small eigenproblem, in a form that is also compact to store and quick to apply.
+
+Eigenproblems square the condition number. A person for whom that would cost digits is solved by SVDs instead.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ellipk
 
-from odvlab.linalg import EPSILON, Floats, Spectrum, krylov_eigenpairs, positive_eigenpairs, unit_rows
+from odvlab.linalg import (
+    EPSILON,
+    Floats,
+    Spectrum,
+    krylov_eigenpairs,
+    orthonormal_basis,
+    positive_eigenpairs,
+    unit_rows,
+)
 from odvlab.machine import map_threads
 
 # The powers of λ in D, in each block of constraints, and in the factor from u to the ODV.
@@ -29,6 +40,10 @@ CONSTRAINTS = tuple(_POWERS)
 _TOLERANCES = np.array([1e-8, 2e-5])
 # Constraints closer to dependence than this differ only by the rounding in W.
 _DEPENDENCE_TOLERANCE = 1e-10
+# As parts of the gallery's largest eigenvalue: the least that an ODV's may be, and the least of a person's own
+# images, before the eigenproblem keeps fewer than nine digits of the scores.
+_LEAST_VALUE = {"coefficients": 1e-8, "vector": 1e-10}
+_FAINT = 1e-9
 
 
 class Profiles(NamedTuple):
@@ -65,23 +80,82 @@ class PersonVectors(NamedTuple):
 
 
 def solve(gallery: Spectrum, people: list[slice], count: int, constraint: str) -> list[PersonVectors]:
-    """The first `count` ODVs, or all that exist if fewer, for each of `people`: rows of the gallery."""
+    """Solve Eq. 25 for each person: max ‖Yᵀv‖ subject to Xᵀv = 0.
+
+    Parameters
+    ----------
+    gallery : Spectrum
+        The decomposition of everyone's images.
+    people : list of slice
+        For each person, the rows of the gallery that are X. All other rows are Y.
+    count : int
+        The ODVs wanted for each person. Someone who has fewer gets all that exist.
+    constraint : {"vector", "coefficients"}
+        Whose length is fixed: that of v, or that of μ in v = Yμ.
+
+    Returns
+    -------
+    list of PersonVectors
+    """
     values, left = gallery.values / gallery.values[0], gallery.left()
     # People with about as many images share their profiles, which are planned for the largest of them.
     largest = {size.bit_length(): size for size in sorted(own.stop - own.start for own in people)}
     profiles = {octave: _tail_profiles(values, count, size, constraint) for octave, size in largest.items()}
-    rounding = EPSILON * max(len(left), 0 if gallery.is_dual else 1 / values[-1])
+    is_left_derived = not gallery.is_dual and gallery.factors is None
+    rounding = EPSILON * max(len(left), 1 / values[-1] if is_left_derived else 0)
     has_null_space = constraint == "coefficients" and len(values) < len(left)
+    coordinates = cache(gallery.coordinates)
 
     def solve_person(rows: slice) -> PersonVectors:
         own = left[rows]
+        if _is_steep(values, count, len(own), constraint) or _has_faint_direction(gallery, rows):
+            return _by_svd(gallery, coordinates(), rows, count, constraint)
         null = _null_coordinates(own, rounding) if has_null_space else own[:, :0]
         # With many images for each ODV, Lanczos needs a smaller basis than the profiles give.
-        few = len(own) >= max(24, 4 * count)
-        found = few and _lanczos(values, own, null, count, constraint)
-        return found or _rayleigh_ritz(values, own, null, profiles[len(own).bit_length()], count, constraint)
+        if len(own) >= max(24, 4 * count):
+            found = _lanczos(values, own, null, count, constraint)
+            if found is not None:
+                return found
+        return _rayleigh_ritz(values, own, null, profiles[len(own).bit_length()], count, constraint)
 
     return map_threads(solve_person, people)
+
+
+def _is_steep(values: Floats, count: int, images: int, constraint: str) -> bool:
+    """Whether the last wanted eigenvalue may lie too far below the first for an eigensolver to find it."""
+    last = min(count + len(_POWERS[constraint][1]) * images, len(values)) - 1
+    return bool(values[last] < _LEAST_VALUE[constraint])
+
+
+def _has_faint_direction(gallery: Spectrum, own: slice) -> bool:
+    """Whether a person's images barely reach some direction of their span: near-copies, or a dark image."""
+    images, least = gallery.rows[own], _FAINT * gallery.values[0]
+    if np.linalg.eigvalsh(_gram(images))[0] > least:
+        return False
+    # Exact copies add no direction, and do no harm.
+    return bool(np.linalg.svdvals(images)[len(orthonormal_basis(images)) - 1] ** 2 < least)
+
+
+def _by_svd(gallery: Spectrum, coordinates: Floats, own: slice, count: int, constraint: str) -> PersonVectors:
+    """One person's ODVs from the gallery's `coordinates` (n, r), with no Gram matrix: slow, but accurate."""
+    X, Y = orthonormal_basis(coordinates[own]).T, np.delete(coordinates, own, axis=0).T
+    if constraint == "vector":
+        allowed = np.linalg.qr(X, mode="complete")[0][:, X.shape[1] :]
+        return _in_full(np.linalg.svd(Y.T @ allowed, full_matrices=False)[2][:count] @ allowed.T)
+    # With Y = P S Qᵀ and μ = Qa, the ODV is PSa and the objective is ‖S²a‖.
+    rounding = max(gallery.rows.shape) * EPSILON * np.sqrt(gallery.values[0])
+    P, S, _ = np.linalg.svd(Y, full_matrices=False)
+    rank = np.count_nonzero(np.greater(S, rounding))
+    P, S = P[:, :rank], S[:rank]
+    basis, overlaps, _ = np.linalg.svd((P * S).T @ X)
+    allowed = basis[:, np.count_nonzero(overlaps > rounding) :]
+    a = np.linalg.svd(S[:, None] ** 2 * allowed, full_matrices=False)[2][:count] @ allowed.T
+    return _in_full(unit_rows(a * S @ P.T))
+
+
+def _in_full(odvs: Floats) -> PersonVectors:
+    """Unit ODVs (k, r) that have no tail."""
+    return PersonVectors(odvs.T, np.empty((0, len(odvs))), np.empty((0, 0)), np.empty((0, 0)))
 
 
 def _tail_profiles(values: Floats, count: int, images: int, constraint: str) -> Profiles:
@@ -140,8 +214,7 @@ def _lanczos(values: Floats, own: Floats, null: Floats, count: int, constraint: 
     leading = krylov_eigenpairs(lambda rows: rows * diagonal, constraints, count, width=max(count, 2))
     if leading is None:
         return None
-    odvs = unit_rows(leading[1][: len(values), ::-1].T * values**odv_power).T
-    return PersonVectors(odvs, odvs[:0], np.empty((0, 0)), own[:, :0])
+    return _in_full(unit_rows(leading[1][: len(values), ::-1].T * values**odv_power))
 
 
 def _rayleigh_ritz(
