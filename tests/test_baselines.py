@@ -26,7 +26,7 @@ from odvlab import (
 )
 from odvlab.linalg import spectrum
 from odvlab.methods import discriminant, regression, settings
-from odvlab.methods.projection import nearest_image_scores
+from odvlab.methods.neighbours import nearest_image_scores
 from odvlab.methods.settings import sample_of_people, smoothed_error
 
 PROJECTIONS = [Eigenfaces, PRM, Fisherfaces, MLDA, Laplacianfaces, KernelEigenfaces, KernelFisherfaces]

@@ -1,6 +1,7 @@
 """From scores to decisions: ranked candidates, verification and "unknown"."""
 
-from collections.abc import Set
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats
+from odvlab.methods.validation import as_names
 
 
 class Candidates(NamedTuple):
@@ -96,7 +98,7 @@ class Decisions:
         return self.thresholds_
 
     def _columns(self, people: ArrayLike) -> list[int]:
-        names = np.asarray(list(people) if isinstance(people, Set) else people, dtype=object).ravel().tolist()
+        names = as_names(people)
         column_of = {name: column for column, name in enumerate(self.classes_.tolist())}
         if missing := [name for name in dict.fromkeys(names) if name not in column_of]:
             raise ValueError(f"Not enrolled: {missing}. The enrolled people are in classes_.")

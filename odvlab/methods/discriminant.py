@@ -37,6 +37,15 @@ def within_person_deviations(features: Floats, people: NDArray[Any]) -> Floats:
     return features - person_means(features, labels)[labels]
 
 
+def require_within_scatter(shares: Floats, dimensions: int) -> None:
+    """Refuse axes whose `shares` of the scatter between people leave none within people to divide by."""
+    if shares.max(initial=0.0) > 1 - _LEAST_WITHIN_SHARE:
+        raise ValueError(
+            f"The within-person scatter is singular in {dimensions} dimensions. "
+            "Use fewer principal components, or leave regularization=None."
+        )
+
+
 def fisher_discriminant(coordinates: Floats, people: NDArray[Any], strengths: list[float]) -> Discriminant:
     """Solve S_b w = γ (S_w + λI) w for principal `coordinates` (n, r), with wᵀ(S_w + λI)w = n.
 
@@ -57,11 +66,7 @@ def fisher_discriminant(coordinates: Floats, people: NDArray[Any], strengths: li
         whitening = 1 / np.sqrt(totals + strength * totals.mean())
         between = spectrum(np.sqrt(counts)[:, None] * means * whitening)
         shares = between.values[: len(counts) - 1]
-        if shares.max(initial=0.0) > 1 - _LEAST_WITHIN_SHARE:
-            raise ValueError(
-                f"The within-person scatter is singular in {len(totals)} dimensions. "
-                "Use fewer principal components, or leave regularization=None."
-            )
+        require_within_scatter(shares, len(totals))
         directions = between.axes(len(shares)) * whitening / np.sqrt(1 - shares)[:, None]
         features = probes @ directions.T
         # Woodbury's identity gives xᵀ(S_w + λI)⁻¹x from the total scatter and the directions.

@@ -1,6 +1,8 @@
 """Eigenfaces and Fisherfaces in the feature space of a Gaussian kernel."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +11,15 @@ from odvlab.linalg import Floats, positive_eigenpairs
 from odvlab.methods.discriminant import Discriminant, fisher_discriminant, person_labels
 from odvlab.methods.projection import Projection
 from odvlab.methods.settings import (
+    PAPER_SIZE,
+    POSITIVE,
     REGULARIZATIONS,
+    SIZE,
     Sample,
     candidates,
     checked_size,
     sample_of_people,
-    wanted_size,
+    size_limit,
 )
 
 # Multiples of the mean squared distance between training images. The widest is nearly linear.
@@ -24,16 +29,17 @@ _WIDTHS = (32.0, 8.0, 2.0, 1.0, 0.5, 0.25)
 class _KernelProjection(Projection):
     """A projection of the kernel values k(x, xⱼ) = exp(−‖x − xⱼ‖² / (`width_` · `spread_`)).
 
-    Attributes:
-        centres_: The training images xⱼ less `origin_`, their mean, (n, d).
-        spread_: The mean squared distance between them, which frees the width from the pixels' scale.
-        components_: The weights of the kernel values, (k, n).
+    `centres_` (n, d) holds the training images xⱼ less their mean `origin_`. `spread_` is the mean squared
+    distance between them, which frees the width from the pixels' scale. `components_` is (k, n).
     """
 
+    _parameter_constraints: ClassVar = {
+        **Projection._parameter_constraints,
+        "n_components": SIZE,
+        "width": POSITIVE,
+        "regularization": POSITIVE,
+    }
     width: float | None
-
-    def _bytes_needed(self, images: int, pixels: int, people: int) -> float:
-        return 8 * (2 * images * pixels + 5 * images**2)
 
     def _width_error(self, kernel: Floats, sample: Sample) -> float:
         """The held-out error of the method on a `sample` of the training images, given their `kernel`."""
@@ -43,7 +49,7 @@ class _KernelProjection(Projection):
         self, rows: Floats, people: NDArray[Any], count: int | None = None
     ) -> tuple[Floats, Floats]:
         """Choose the width, and return the eigenvalues and eigenvectors of the centred kernel matrix."""
-        widths = candidates("width", self.width, _WIDTHS)
+        widths = candidates(self.width, _WIDTHS)
         centres, self.origin_ = self._centred(rows)
         products = centres @ centres.T
         self.centres_, self.centre_squares_ = centres, products.diagonal().copy()
@@ -77,12 +83,41 @@ class _KernelProjection(Projection):
 
 
 class KernelEigenfaces(_KernelProjection):
-    """Kernel PCA with a Gaussian kernel, then the nearest gallery image.
+    """Kernel PCA (KPCA) with a Gaussian kernel, then the nearest gallery image.
 
-    Args:
-        width: The kernel's width, as a multiple of the mean squared distance between training images. By
-            default it is chosen on a held-out sample of them. `width_` reports it.
-        n_components, metric, unit_length: As in `Eigenfaces`.
+    The kernel is k(x, y) = exp(−‖x − y‖² / (width · s)), where s is the mean squared distance between training
+    images. The axes are the leading eigenvectors of the centred kernel matrix.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of axes. By default 198, or as many as exist if fewer.
+    width : float, optional
+        The kernel's width, as a multiple of s. By default it is chosen on held-out training images.
+    metric : {"euclidean", "cosine", "auto"}, default="euclidean"
+        How features are matched. "auto" is the cosine from 10 components up, and the distance below that.
+    unit_length : bool, default=True
+        Scale each image to length 1 first, which removes the overall brightness.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number of axes in use.
+    width_ : float
+        The width in use.
+
+    References
+    ----------
+    Yang, "Kernel Eigenfaces vs. Kernel Fisherfaces: face recognition using kernel methods", IEEE Conference on
+    Automatic Face and Gesture Recognition, 2002.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> faces = odvlab.load_faces("orl").resized(28, 23)
+    >>> model = odvlab.KernelEigenfaces(width=2).fit(faces.images[::2], faces.people[::2])
+    >>> model.score(faces.images[1::2], faces.people[1::2]) > 0.85
+    True
     """
 
     def __init__(
@@ -98,9 +133,9 @@ class KernelEigenfaces(_KernelProjection):
         self.unit_length = unit_length
 
     def _learn(self, rows: Floats, people: NDArray[Any], **side: Any) -> Floats:
-        values, vectors = self._kernel_components(
-            rows, people, wanted_size("n_components", self.n_components)
-        )
+        wanted = self.n_components or PAPER_SIZE
+        values, vectors = self._kernel_components(rows, people, wanted)
+        self.size_limit_ = size_limit(len(values), wanted, len(rows) - 1)
         checked_size("n_components", self.n_components, len(values))
         return self._keep((vectors / np.sqrt(values)).T, vectors * np.sqrt(values))
 
@@ -113,9 +148,45 @@ class KernelEigenfaces(_KernelProjection):
 
 
 class KernelFisherfaces(_KernelProjection):
-    """Kernel PCA with a Gaussian kernel, then Fisher's regularised discriminant and the nearest image.
+    """Kernel PCA with a Gaussian kernel, then Fisher's discriminant (KFDA) and the nearest gallery image.
 
-    The arguments are those of `KernelEigenfaces` and `Fisherfaces`.
+    The kernel is k(x, y) = exp(−‖x − y‖² / (width · s)), where s is the mean squared distance between training
+    images. In its feature space the axes solve S_b w = γ (S_w + λI) w for the largest γ, where S_b and S_w are
+    the scatter between and within people.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of axes. By default all, which is people − 1.
+    width : float, optional
+        The kernel's width, as a multiple of s. By default it is chosen on held-out training images.
+    regularization : float, optional
+        λ as a multiple of the mean eigenvalue of S_w + S_b. It must be positive, as S_w is always singular in
+        this space. By default it is chosen by leave-one-out on the training images.
+    metric : {"auto", "cosine", "euclidean"}, default="auto"
+        How features are matched. "auto" is the cosine from 10 components up, and the distance below that.
+    unit_length : bool, default=True
+        Scale each image to length 1 first, which removes the overall brightness.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number of axes in use.
+    width_, regularization_ : float
+        The values in use.
+
+    References
+    ----------
+    Yang, "Kernel Eigenfaces vs. Kernel Fisherfaces: face recognition using kernel methods", IEEE Conference on
+    Automatic Face and Gesture Recognition, 2002.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> faces = odvlab.load_faces("orl").resized(28, 23)
+    >>> model = odvlab.KernelFisherfaces(width=2).fit(faces.images[::2], faces.people[::2])
+    >>> model.score(faces.images[1::2], faces.people[1::2]) > 0.85
+    True
     """
 
     def __init__(
@@ -136,6 +207,7 @@ class KernelFisherfaces(_KernelProjection):
         values, vectors = self._kernel_components(rows, people)
         coordinates = vectors * np.sqrt(values)
         directions, self.regularization_, _ = self._discriminant(coordinates, people)
+        self.size_limit_ = len(directions)
         directions = directions[: checked_size("n_components", self.n_components, len(directions), len(rows))]
         return self._keep((directions / np.sqrt(values)) @ vectors.T, coordinates @ directions.T)
 
@@ -144,7 +216,7 @@ class KernelFisherfaces(_KernelProjection):
         return self._discriminant(vectors * np.sqrt(values), sample.labels).error
 
     def _discriminant(self, coordinates: Floats, people: NDArray[Any]) -> Discriminant:
-        strengths = candidates("regularization", self.regularization, REGULARIZATIONS)
+        strengths = candidates(self.regularization, REGULARIZATIONS)
         return fisher_discriminant(coordinates, people, strengths)
 
 

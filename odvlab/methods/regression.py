@@ -1,7 +1,9 @@
 """ODV's closest rivals, which express a probe as a combination of gallery images."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +12,15 @@ from odvlab.linalg import Floats, orthonormal_basis, spectrum, unit_rows
 from odvlab.machine import map_threads
 from odvlab.methods.base import Recognizer
 from odvlab.methods.discriminant import person_labels
-from odvlab.methods.settings import REGULARIZATIONS, candidates, held_out_images, smoothed_error
+from odvlab.methods.settings import POSITIVE, REGULARIZATIONS, candidates, held_out_images, smoothed_error
 
 # A stronger one spreads the code so evenly that whoever has the most images wins.
 _CRC_REGULARIZATIONS = tuple(strength for strength in REGULARIZATIONS if strength < 1)
 
 
 class _Regression(Recognizer):
+    _parameter_constraints: ClassVar = {"regularization": POSITIVE, "unit_length": ["boolean"]}
+    _keeps = "names"
     unit_length: bool
 
     def _ignores_scale(self) -> bool:
@@ -29,10 +33,31 @@ class _Regression(Recognizer):
 class LRC(_Regression):
     """Linear regression classification: the score is minus the probe's distance from a person's span.
 
-    That distance is the length of the ODV paper's residue (Eq. 41).
+    For a probe z and a person's images Aᵢ it is −min ‖z − Aᵢᵀβ‖ over β, the length of the ODV paper's residue
+    (Eq. 41).
 
-    Args:
-        unit_length: Scale each image to length 1 first. It changes the scores' scale and no ranking.
+    Parameters
+    ----------
+    unit_length : bool, default=True
+        Scale each image to length 1 first. It changes the scores' scale and no ranking.
+
+    Attributes
+    ----------
+    ranks_ : ndarray of shape (people,)
+        The dimension of each enrolled person's span.
+
+    References
+    ----------
+    Naseem, Togneri and Bennamoun, "Linear regression for face recognition", IEEE Transactions on Pattern
+    Analysis and Machine Intelligence, 2010.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> faces = odvlab.load_faces("orl").resized(28, 23)
+    >>> model = odvlab.LRC().fit(faces.images[::2], faces.people[::2])
+    >>> model.score(faces.images[1::2], faces.people[1::2]) > 0.85
+    True
     """
 
     def __init__(self, unit_length: bool = True) -> None:
@@ -50,7 +75,9 @@ class LRC(_Regression):
 
     def _score(self, features: Floats) -> Floats:
         energies = np.square(features @ self.bases_.T)
-        explained = np.add.reduceat(energies, np.cumsum(self.ranks_) - self.ranks_, axis=1)
+        explained = np.zeros((len(features), len(self.ranks_)))
+        spans = self.ranks_ > 0  # Rows of zeros span nothing.
+        explained[:, spans] = np.add.reduceat(energies, (np.cumsum(self.ranks_) - self.ranks_)[spans], axis=1)
         squares = np.einsum("ij,ij->i", features, features)[:, None]
         return -np.sqrt(np.maximum(squares - explained, 0))
 
@@ -60,10 +87,31 @@ class CRC(_Regression):
 
     With α = (AAᵀ + λI)⁻¹Az, a person's score is ‖αᵢ‖ / ‖z − Aᵢᵀαᵢ‖, the inverse of the regularised residual.
 
-    Args:
-        regularization: λ as a multiple of the gallery images' mean squared length. By default `fit` chooses
-            it by leave-one-out on the training images. `regularization_` reports it.
-        unit_length: Scale each image to length 1 first.
+    Parameters
+    ----------
+    regularization : float, optional
+        λ as a multiple of the gallery images' mean squared length. By default it is chosen by leave-one-out on
+        the training images.
+    unit_length : bool, default=True
+        Scale each image to length 1 first.
+
+    Attributes
+    ----------
+    regularization_ : float
+        The value in use.
+
+    References
+    ----------
+    Zhang, Yang and Feng, "Sparse representation or collaborative representation: which helps face
+    recognition?", ICCV, 2011.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> faces = odvlab.load_faces("orl").resized(28, 23)
+    >>> model = odvlab.CRC().fit(faces.images[::2], faces.people[::2])
+    >>> model.score(faces.images[1::2], faces.people[1::2]) > 0.85
+    True
     """
 
     def __init__(self, regularization: float | None = None, unit_length: bool = True) -> None:
@@ -72,13 +120,15 @@ class CRC(_Regression):
 
     def _learn(self, rows: Floats, people: NDArray[Any], **side: Any) -> Floats:
         features = self._encode(rows)
-        strengths = candidates("regularization", self.regularization, _CRC_REGULARIZATIONS)
+        strengths = candidates(self.regularization, _CRC_REGULARIZATIONS)
         errors = _leave_one_out_errors(features, people, strengths) if len(strengths) > 1 else [0.0]
         self.regularization_ = strengths[np.argmin(errors)]
         return features
 
     def _index(self) -> None:
         gallery = self.gallery_
+        if not gallery.any():
+            raise ValueError("Every gallery image is all zeros, so no probe can be made of them.")
         is_dual = gallery.shape[0] <= gallery.shape[1]
         gram = gallery @ gallery.T if is_dual else gallery.T @ gallery
         gram[np.diag_indices_from(gram)] += self.regularization_ * gram.trace() / len(gallery)
@@ -99,7 +149,8 @@ def _crc_scores(codes: Floats, products: Floats, squares: Floats, grams: Sequenc
     starts = np.append(0, ends[:-1])
     fitted = np.vstack([gram @ own for gram, own in zip(grams, np.split(codes, ends[:-1]), strict=True)])
     residuals = squares + np.add.reduceat(codes * (fitted - 2 * products), starts)
-    return np.sqrt(np.add.reduceat(codes**2, starts) / np.maximum(residuals, 1e-15 * squares)).T
+    least = 1e-15 * squares + np.finfo(float).tiny  # An exact fit, or a probe of zeros, has no residual.
+    return np.sqrt(np.add.reduceat(codes**2, starts) / np.maximum(residuals, least)).T
 
 
 def _leave_one_out_errors(features: Floats, people: NDArray[Any], strengths: list[float]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Checks on a method's settings, and the choice of those left open, on training images alone."""
+"""The settings that methods share, and the choice of those left open, on training images alone."""
 
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -6,11 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from odvlab.linalg import Floats
-from odvlab.methods.projection import nearest_image_scores
+from odvlab.methods.neighbours import nearest_image_scores
 
 PAPER_SIZE = 198
+
+# For `_parameter_constraints`. None leaves the choice to `fit`.
+SIZE = [Interval(Integral, 1, None, closed="left"), None]
+POSITIVE = [Interval(Real, 0, None, closed="neither"), None]
+NOT_NEGATIVE = [Interval(Real, 0, None, closed="left"), None]
+METRIC = [StrOptions({"auto", "cosine", "euclidean"})]
 
 # Multiples of the mean eigenvalue, strongest first, since the first candidate wins a tie.
 REGULARIZATIONS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
@@ -36,33 +43,42 @@ class Sample(NamedTuple):
         return smoothed_error(scores[:, 0], self.labels[~self.learning])
 
 
+class SizeError(ValueError):
+    """The training images give only `available` vectors, fewer than the `parameter` asks for."""
+
+    def __init__(self, parameter: str, asked: int, available: int) -> None:
+        super().__init__(parameter, asked, available)
+        self.parameter, self.asked, self.available = parameter, asked, available
+
+    def __str__(self) -> str:
+        return (
+            f"{self.parameter}={self.asked}, but these training images give only {self.available}. "
+            f"Ask for fewer, or leave {self.parameter}=None."
+        )
+
+
 def wanted_size(name: str, asked: int | None, default: int = PAPER_SIZE) -> int:
     """The size `asked` for, or `default`, before it is known how many exist."""
-    if asked is not None and not (isinstance(asked, Integral) and asked >= 1):
-        raise ValueError(f"{name} must be a whole number of at least 1, or None, got {asked!r}.")
     return int(default if asked is None else asked)
 
 
 def checked_size(name: str, asked: int | None, available: int, default: int = PAPER_SIZE) -> int:
     """The size `asked` for, which must exist. Left open, it is `default`, or all there are if fewer."""
-    size = wanted_size(name, asked, default)
     if available < 1:
         raise ValueError(f"These training images leave {name} at 0. Give different images of several people.")
-    if asked is not None and size > available:
-        raise ValueError(
-            f"{name}={asked}, but these training images give only {available}. "
-            f"Ask for fewer, or leave {name}=None."
-        )
-    return min(size, available)
+    if asked is not None and asked > available:
+        raise SizeError(name, asked, available)
+    return int(min(asked or default, available))
 
 
-def candidates(name: str, asked: float | None, grid: tuple[float, ...], zero: bool = False) -> list[float]:
-    """The values to try: all of `grid`, or only the one `asked` for, which may be 0 if `zero`."""
-    if asked is None:
-        return list(grid)
-    if not isinstance(asked, Real) or not (0 < float(asked) < np.inf or (zero and asked == 0)):
-        raise ValueError(f"{name} must be {'0, ' * zero}a positive number or None, got {asked!r}.")
-    return [float(asked)]
+def size_limit(found: int, wanted: int, bound: int) -> int | None:
+    """How many vectors exist, if a search for `wanted` of at most `bound` has shown it by finding `found`."""
+    return found if found < wanted or found == bound else None
+
+
+def candidates(asked: float | None, grid: tuple[float, ...]) -> list[float]:
+    """The values to try: all of `grid`, or only the one `asked` for."""
+    return list(grid) if asked is None else [float(asked)]
 
 
 def held_out_images(labels: NDArray[np.intp]) -> NDArray[np.intp]:

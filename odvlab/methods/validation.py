@@ -1,19 +1,21 @@
 """Checks on the images and names that a method is given."""
 
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from odvlab.linalg import Floats
+from odvlab.linalg import Floats, unit_rows
 
 Shape = tuple[int, ...]
 
 
-def as_images(X: ArrayLike, expected: Shape | None = None) -> NDArray[Any]:
+def as_images(X: ArrayLike, expected: Shape | None = None, method: str = "the model") -> NDArray[Any]:
     """`X` as (n, h, w) or (n, d), uncopied. Given the `expected` shape of one image, one alone is accepted."""
     images = check_array(X, allow_nd=True, ensure_2d=False, ensure_all_finite=False, input_name="X")
     if expected is None:
@@ -26,6 +28,8 @@ def as_images(X: ArrayLike, expected: Shape | None = None) -> NDArray[Any]:
     if len(expected) == 2 and images.shape == expected:
         return images[None]
     given, pixels = images.shape[1:], int(np.prod(expected))
+    if len(given) == len(expected) == 1 and given != expected:
+        raise ValueError(f"X has {given[0]} features, but {method} is expecting {pixels} features as input.")
     flattened = len(expected) == 1 and len(given) == 2 and given[0] * given[1] == pixels
     if given not in (expected, (pixels,)) and not flattened:
         transposed = images.shape[-2:] == expected[::-1] and len(expected) == 2
@@ -40,27 +44,27 @@ def as_images(X: ArrayLike, expected: Shape | None = None) -> NDArray[Any]:
     return images
 
 
-def as_rows(images: NDArray[Any], first: int = 0) -> tuple[Floats, Floats]:
-    """Images as float rows (n, d), and each one's largest magnitude (n,). `first` numbers them in errors."""
+def as_rows(images: NDArray[Any], first: int = 0) -> Floats:
+    """Images as finite float rows (n, d). `first` numbers them in errors."""
     rows = np.ascontiguousarray(images, dtype=np.float64).reshape(len(images), -1)
-    low, high = rows.min(axis=1), rows.max(axis=1)
-    peaks = np.maximum(high, -low)
-    _refuse(~np.isfinite(peaks), first, "NaN or infinity in", "Repair or remove them.")
-    _refuse(low == high, first, "Blank (all pixels equal):", "Remove them: there is no face to match.")
-    _refuse((peaks > 1e100) | (peaks < 1e-100), first, "Too large or small to square:", "Rescale them.")
-    return rows, peaks
+    peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    refuse(~np.isfinite(peaks), first, "NaN or infinity in", "Repair or remove them.")
+    extreme = (peaks > 1e100) | ((peaks > 0) & (peaks < 1e-100))
+    refuse(extreme, first, "Too large or small to square:", "Rescale them.")
+    return rows
 
 
-def check_scale(peaks: Floats, integers: bool, training_peak: float, first: int = 0) -> None:
-    """Refuse 0-255 images for a model trained on 0-1, and the reverse, but not merely bright or dark ones.
+def is_among(rows: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each of `rows` (n, d) points the way of one of `others` (m, d), up to single precision."""
+    if len(rows) == 0 or len(others) == 0:
+        return np.zeros(len(rows), dtype=bool)
+    rows, others = unit_rows(rows.astype(float)), unit_rows(others.astype(float))
+    return np.linalg.norm(rows - others[pairwise_distances_argmin(rows, others)], axis=1) < 1e-4
 
-    Images stored as `integers` are not on the scale 0-1, however dark they are.
-    """
-    white = 255 if training_peak > 16 else 1
-    limit = 1 if integers and training_peak <= 1 else max(4 * training_peak, 1.5 * white)
-    other_scale = (peaks > limit) | ((peaks <= 1) & (white == 255 and not integers))
-    remedy = f"The training images reach {training_peak:.4g}: give all images one range, such as 0-1."
-    _refuse(other_scale, first, "Another pixel scale than in fit:", remedy)
+
+def as_names(people: ArrayLike) -> list[Any]:
+    """One name, or any collection of them, as a list."""
+    return np.asarray(list(people) if isinstance(people, Set) else people, dtype=object).ravel().tolist()
 
 
 def as_people(y: ArrayLike | None, count: int) -> NDArray[Any]:
@@ -71,7 +75,7 @@ def as_people(y: ArrayLike | None, count: int) -> NDArray[Any]:
     given = column_or_1d(np.asarray(y, dtype=object), warn=True)
     if len(given) != count:
         raise ValueError(f"Got {count} images but {len(given)} names: give one name for each image.")
-    _refuse(pd.isna(given), 0, "No name for", "Name them.")
+    refuse(pd.isna(given), 0, "No name for", "Name them.")
     people = np.array(given.tolist())
     if people.dtype.kind not in "USiufb" or people.tolist() != given.tolist():
         raise ValueError(
@@ -82,7 +86,8 @@ def as_people(y: ArrayLike | None, count: int) -> NDArray[Any]:
     return people
 
 
-def _refuse(faulty: NDArray[np.bool_], first: int, fault: str, remedy: str) -> None:
+def refuse(faulty: NDArray[np.bool_], first: int, fault: str, remedy: str) -> None:
+    """Raise a ValueError that lists the `faulty` images, numbered from `first`, if there are any."""
     if faulty.any():
         positions = first + np.flatnonzero(faulty)
         more = f" and {len(positions) - 10} more" if len(positions) > 10 else ""

@@ -1,12 +1,15 @@
 """The feature step of WarpedODV, as a transformer that any method can use."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats, unit_rows
@@ -19,31 +22,55 @@ from odvlab.methods.gradients.histograms import (
     to_squares,
     without_shading,
 )
+from odvlab.methods.pictures import check_not_blank
 from odvlab.methods.validation import as_images, as_rows
 
 _PART_CELLS = 6
 _IMAGES_PER_BATCH = 128
 
-PART_LENGTH = ORIENTATIONS * _PART_CELLS**2
 
-
-class LocalGradients(TransformerMixin, BaseEstimator):
+class LocalGradients(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Histograms of gradient orientation on grids of several sizes, as one unit-length row for each image.
 
     Images of any size and pixel scale are resized to 64 x 64 and described twice. The first view keeps the
     shading, and is aligned. The second stays as cropped, and loses the shading. `fit` learns the alignment,
     and needs no names.
 
-    Args:
-        levels: Level l is a grid of 5l + 1 cells a side, which makes l x l parts of 6 x 6 cells.
-        align: Whether to align the first view.
-        unshaded: Whether to add the second view.
+    Parameters
+    ----------
+    levels : sequence of int from 1 to 6, default=(1, 2, 3)
+        Level l is a grid of 5l + 1 cells a side, which makes l x l parts of 6 x 6 cells.
+    align : bool, default=True
+        Whether to align the first view.
+    unshaded : bool, default=True
+        Whether to add the second view.
 
-    Attributes:
-        aligner_: The learned alignment, or None.
-        cells_: The cells a side at each level.
-        image_shape_: The shape of one training image, (h, w).
+    Attributes
+    ----------
+    aligner_ : Aligner or None
+        The learned alignment.
+    cells_ : list of int
+        The cells a side at each level.
+    image_shape_ : tuple
+        The shape of one training image, (h, w).
+
+    References
+    ----------
+    Dalal and Triggs, "Histograms of oriented gradients for human detection", CVPR, 2005.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> images = odvlab.load_faces("orl").images[:20]
+    >>> odvlab.LocalGradients().fit_transform(images).shape
+    (20, 9912)
     """
+
+    _parameter_constraints: ClassVar = {
+        "levels": ["array-like"],
+        "align": ["boolean"],
+        "unshaded": ["boolean"],
+    }
 
     def __init__(self, levels: Sequence[int] = (1, 2, 3), align: bool = True, unshaded: bool = True) -> None:
         self.levels = levels
@@ -51,7 +78,19 @@ class LocalGradients(TransformerMixin, BaseEstimator):
         self.unshaded = unshaded
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Learn the alignment from images (n, h, w)."""
+        """Learn the alignment.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w)
+            Grey pictures.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        self._validate_params()
         images = as_images(X)
         if images.ndim != 3:
             raise ValueError(f"Expected images (n, height, width), got {images.shape}. Reshape your data.")
@@ -63,13 +102,36 @@ class LocalGradients(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The features (n, f) of images (n, h, w), in single precision. By default f is 9,912."""
+        """Describe pictures by their gradients.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w)
+            Grey pictures, of the size given to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, f)
+            Rows of length 1, in single precision. By default f is 9,912.
+        """
         check_is_fitted(self)
-        batches = _squares_in_batches(as_images(X, self.image_shape_), self.image_shape_)
-        return np.vstack([self._describe(squares) for squares in batches])
+        return self._features(as_images(X, self.image_shape_))
 
     def parts(self, features: Floats, mirrored: bool = False) -> Iterator[Floats]:
-        """Each part's share (n, 432) of `features` (n, f), or of those that mirrored views would give."""
+        """Split features into the parts of the face.
+
+        Parameters
+        ----------
+        features : ndarray of shape (n, f)
+            What `transform` returned.
+        mirrored : bool, default=False
+            Give the parts that the mirrored views would have.
+
+        Yields
+        ------
+        ndarray of shape (n, 432)
+            Each part's share of the features.
+        """
         ends = np.cumsum(ORIENTATIONS * np.square(self._grids))
         for cells, columns in zip(self._grids, np.split(features, ends[:-1], axis=1), strict=True):
             grid = columns.reshape(-1, ORIENTATIONS, cells, cells)
@@ -78,7 +140,13 @@ class LocalGradients(TransformerMixin, BaseEstimator):
                 yield grid[:, :, down, across].reshape(len(grid), -1)
 
     def part_areas(self) -> Floats:
-        """(parts, 64, 64): 1 where a part lies in its view, and 0 elsewhere."""
+        """Show where each part lies.
+
+        Returns
+        -------
+        ndarray of shape (parts, 64, 64)
+            1 where a part lies in its view, and 0 elsewhere.
+        """
         areas = []
         for cells in self._grids:
             cell = np.arange(SIDE) * cells // SIDE
@@ -86,9 +154,23 @@ class LocalGradients(TransformerMixin, BaseEstimator):
                 areas.append(np.outer(*((span.start <= cell) & (cell < span.stop) for span in window)))
         return np.array(areas, dtype=float)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array, tags.input_tags.two_d_array = True, False
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return ORIENTATIONS * sum(cells**2 for cells in self._grids)
+
     @property
     def _grids(self) -> list[int]:
         return self.cells_ * (2 if self.unshaded else 1)
+
+    def _features(self, images: Floats) -> Floats:
+        """What `transform` gives, but as an array whatever scikit-learn's `transform_output` says."""
+        return np.vstack([self._describe(each) for each in _squares_in_batches(images, self.image_shape_)])
 
     def _describe(self, squares: Floats) -> Floats:
         views = [squares if self.aligner_ is None else moved(squares, self.aligner_.corrections(squares))]
@@ -107,7 +189,8 @@ def checked_levels(levels: Sequence[int]) -> list[int]:
 
 def _squares_in_batches(images: Floats, shape: tuple[int, ...]) -> Iterator[Floats]:
     for first in range(0, len(images), _IMAGES_PER_BATCH):
-        rows, _ = as_rows(images[first : first + _IMAGES_PER_BATCH], first)
+        rows = as_rows(images[first : first + _IMAGES_PER_BATCH], first)
+        check_not_blank(rows, first)
         yield to_squares(rows.reshape(-1, *shape))
 
 

@@ -1,26 +1,22 @@
-"""WarpedODV, our own method: ODV's per-person subspace in APCA's warped space, on local gradients."""
+"""WarpedODV, our own method: within-class whitening and a ridge nearest subspace, on local gradients."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats, unit_rows
 from odvlab.methods.base import Recognizer
 from odvlab.methods.discriminant import person_labels, person_means
-from odvlab.methods.gradients.features import PART_LENGTH, LocalGradients, checked_levels
+from odvlab.methods.gradients.features import LocalGradients
 from odvlab.methods.gradients.subspaces import learn_warp, person_directions, similarity, standardised
 from odvlab.methods.settings import own_and_rival
-
-_RANGES: list[tuple[str, Any, float, float]] = [
-    ("shrinkage", Real, 1e-6, np.inf),
-    ("n_vectors", Integral, 1, np.inf),
-    ("subspace_weight", Real, 0, 1),
-    ("sharpness", Real, 0, 500),
-]
 
 
 class Reliability(NamedTuple):
@@ -56,6 +52,16 @@ class WarpedODV(Recognizer):
         cohort_: The training people's directions, (1 + k, people, d) for each part.
         directions_: The enrolled people's, or None until the gallery first changes.
     """
+
+    _parameter_constraints: ClassVar = {
+        **LocalGradients._parameter_constraints,
+        "mirror": ["boolean"],
+        "shrinkage": [Interval(Real, 1e-6, np.inf, closed="both")],
+        "n_vectors": [Interval(Integral, 1, None, closed="left")],
+        "subspace_weight": [Interval(Real, 0, 1, closed="both")],
+        "sharpness": [Interval(Real, 0, 500, closed="both")],
+    }
+    _keeps = "features"
 
     def __init__(
         self,
@@ -109,13 +115,6 @@ class WarpedODV(Recognizer):
     def _enrolled(self) -> list[Floats]:
         return self.directions_ or self.cohort_
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, **side: Any) -> Self:
-        for name, kind, low, high in _RANGES:
-            if not (isinstance(value := getattr(self, name), kind) and low <= value <= high):
-                number = "a whole number" if kind is Integral else "a number"
-                raise ValueError(f"{name} must be {number} from {low:g} to {high:g}, got {value!r}.")
-        return super()._fit(X, y)
-
     def _learn(self, rows: Floats, people: NDArray[Any], **side: Any) -> Floats:
         self.features_ = None
         if len(self.image_shape_) == 2:
@@ -127,7 +126,7 @@ class WarpedODV(Recognizer):
         return features
 
     def _encode(self, rows: Floats) -> Floats:
-        return unit_rows(rows) if self.features_ is None else self.features_.transform(rows)
+        return unit_rows(rows) if self.features_ is None else self.features_._features(rows)
 
     def _index(self) -> None:
         people = self._person_slices()
@@ -170,9 +169,3 @@ class WarpedODV(Recognizer):
 
     def _ignores_scale(self) -> bool:
         return True
-
-    def _bytes_needed(self, images: int, pixels: int, people: int) -> float:
-        """Two copies of the gallery's features and everyone's directions, beside what any method needs."""
-        directions = people * (1 + min(self.n_vectors, 2 * images / people))
-        length = 2 * PART_LENGTH * sum(level**2 for level in checked_levels(self.levels))
-        return 16 * images * pixels + 4 * length * (2 * images + directions)
