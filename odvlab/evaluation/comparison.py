@@ -1,132 +1,133 @@
-"""Several methods on the same splits of one set of faces."""
+"""`compare`: any methods on the same splits of any faces, as one long table."""
+
+from __future__ import annotations
 
 import warnings
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-import odvlab
 from odvlab.datasets.audit import audit
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import listed
-from odvlab.evaluation import metrics
-from odvlab.evaluation.protocols import Halves, Protocol, Split
+from odvlab.environment import Environment
+from odvlab.evaluation import arguments
+from odvlab.evaluation.checkpoints import Checkpoints
+from odvlab.evaluation.corruptions import Corruption
+from odvlab.evaluation.outcomes import Labels, Measurement, Outcome
+from odvlab.evaluation.protocols import Split
 from odvlab.evaluation.running import run_tasks
-from odvlab.evaluation.scoring import Method, score_split
-from odvlab.evaluation.statistics import ErrorTally, tally_errors
-from odvlab.linalg import Floats
+from odvlab.evaluation.trials import OWN_SIZE, Trial, run_trial
+from odvlab.methods.gradients.warped import WarpedODV
+from odvlab.methods.linear import Eigenfaces, Fisherfaces
+from odvlab.methods.odv.estimator import ODV
+from odvlab.methods.regression import LRC
 
-DEFAULT_METHODS = ("Eigenfaces", "Fisherfaces", "LRC", "ODV", "WarpedODV")
+DEFAULT_METHODS = {kind.__name__: kind for kind in (Eigenfaces, Fisherfaces, LRC, ODV, WarpedODV)}
 
-_RATES = ("rank1", "rank5", "eer", "open_set")
-_CMC_RANKS = 20
+_COLUMNS = """dataset protocol n corruption level size method split split_name probes copies
+    rank1 rank5 eer open_set fit_seconds predict_seconds settings error outcome""".split()  # noqa: SIM905
 
-
-class Outcome(NamedTuple):
-    """What is kept of one method on one split. The arrays by probe leave strangers out.
-
-    Attributes:
-        row: Its rates and times.
-        probes: Positions in the faces, (probes,).
-        hits: At ranks 1 and 5, (2, probes).
-        chosen: The best of the wrong people, (probes,).
-        margins: By how many standard deviations of the probe's scores they beat the true person, (probes,).
-        cmc: The accuracy at ranks 1 to 20. Like `tally`, None for a method that only predicts.
-    """
-
-    row: dict[str, float]
-    probes: NDArray[np.intp]
-    hits: Floats
-    chosen: NDArray[Any]
-    margins: Floats
-    cmc: Floats | None
-    tally: ErrorTally | None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Details:
-    """What a table of `compare` carries for intervals and pictures, with outcomes by method and split."""
-
-    faces: FaceSet
-    splits: list[Split]
-    outcomes: dict[tuple[str, int], Outcome]
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self  # pandas copies `attrs` at every operation.
+# A table holds no images. Its mistakes can still be shown for as long as the caller keeps the faces.
+_compared: WeakKeyDictionary[FaceSet, str] = WeakKeyDictionary()
 
 
 def compare(
-    faces: FaceSet,
+    faces: FaceSet | Sequence[FaceSet] | dict[str, FaceSet],
     methods: Any = None,
-    protocol: Protocol | None = None,
+    protocol: Any = None,
     *,
+    sizes: Sequence[int | None] | None = None,
+    corruptions: Corruption | Sequence[Corruption] | None = None,
     n_jobs: int | None = None,
     checkpoints: str | Path | None = None,
     scheduler: str | None = None,
 ) -> pd.DataFrame:
-    """Run each method on each split, and return a row for each. `summarize` makes one table of them.
+    """Run every method on every split of every set of faces. `summarize` pools the splits.
 
     The faces are audited first. Blank pictures are an error, and any other finding is shown as a warning.
 
-    Args:
-        methods: A dict by name, a list, or one alone. A method is a scikit-learn-style classifier,
-            transformer or pipeline; an array with a row of features for each image; or a pair
-            (features, estimator). Bare features are matched by the cosine with the closest gallery image.
-        protocol: By default, five random halves.
-        n_jobs, checkpoints, scheduler: As in `run_tasks`.
+    Parameters
+    ----------
+    faces : FaceSet, or a list or dict of them
+    methods : a method, or a list or dict of them
+        A scikit-learn-style classifier, transformer, pipeline or parameter search; an array with a row of
+        features for each image; or a pair (features, estimator). Bare features are matched by the cosine with
+        the closest gallery image. By default Eigenfaces, Fisherfaces, LRC, ODV and WarpedODV.
+    protocol : Protocol or list of Split, or a list or dict of protocols
+        By default five random halves. A dict names the protocols, and may hold lists.
+    sizes : list of int, optional
+        The numbers of vectors to try: a method's `n_vectors` or `n_components`. None in the list stands for
+        the method's own setting. A method with `match_scores_by_size` gives them from one fit, and stops
+        where its vectors run out. One with no such setting gets one row, with no size.
+    corruptions : Corruption or list of them, optional
+        Damage to the probes, from `odvlab.evaluation.corruptions`. The clean probes are scored too.
+    n_jobs : int, optional
+        The number of processes, or -1 for all cores. By default they start only if the job turns out long.
+    checkpoints : path, optional
+        A folder that keeps each finished method and split, so that a rerun resumes.
+    scheduler : str, optional
+        The address of a dask.distributed scheduler to run on.
 
-    Returns:
-        The columns `method`, `split`, `split_name`, `probes`, `rank1`, `rank5`, `eer`, `fit_seconds`,
-        `predict_seconds` and `error`, which is empty unless the method failed. With strangers among the
-        probes there is also `open_set`, the detection and identification rate at 1% false alarms. If
-        images were left out for copying one on the other side, `copies` counts them.
+    Returns
+    -------
+    DataFrame
+        An ordinary table, to filter, rename and concat. Each row is one `dataset`, `protocol`, `n` (gallery
+        images of each person), `corruption`, `level`, `size`, `method` and `split`. It holds `split_name`,
+        the number of `probes`, the rates `rank1`, `rank5` and `eer`, `fit_seconds`, `predict_seconds`, the
+        `settings` that the method chose, an `error` that is empty unless it failed, and the `outcome` from
+        which intervals are made. With strangers among the probes there is also `open_set`, the detection and
+        identification rate at 1% false alarms. If images were left out for copying one on the other side,
+        `copies` counts them.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> from odvlab.evaluation.protocols import PerPerson
+    >>> faces = odvlab.load_faces("orl", size=(28, 23))
+    >>> protocols = [PerPerson(n, repeats=2) for n in (2, 5)]
+    >>> table = odvlab.compare(faces, [odvlab.ODV(), odvlab.Eigenfaces()], protocols, sizes=[3, 30])
+    >>> len(table), len(odvlab.summarize(table))
+    (16, 8)
     """
-    if not isinstance(faces, FaceSet):
-        raise TypeError(f"compare needs a FaceSet, got {type(faces).__name__}: pass load_faces(...).")
-    if not isinstance(protocol, Protocol | None):
-        raise TypeError(
-            f"protocol must be one of odvlab.evaluation.protocols, such as Halves(), not {protocol!r}."
-        )
-    named = {name: _as_method(name, method, len(faces)) for name, method in _by_name(methods).items()}
-    splits = (protocol or Halves(repeats=5)).split(faces)
-    _show_audit(faces)
-    described = _describe(faces, splits)
-    # Split by split, so that an interrupted run has covered every method.
-    pairs = [(name, number) for number in range(len(splits)) for name in named]
-    tasks = [(named[name], splits[number]) for name, number in pairs]
-    results = run_tasks(
-        _evaluate, faces, tasks, "compare", n_jobs=n_jobs, checkpoints=checkpoints, scheduler=scheduler
-    )
-    outcomes = dict(zip(pairs, results, strict=True))
-    table = pd.DataFrame(
-        {"method": name, "split": number} | facts | _row(outcomes[name, number])
-        for name in named
-        for number, facts in enumerate(described)
-    )
-    table = table.drop(columns=[column for column in ("copies", "open_set") if table[column].isna().all()])
-    ran = {pair: outcome for pair, outcome in outcomes.items() if isinstance(outcome, Outcome)}
-    table.attrs["details"] = Details(faces, splits, ran)
-    return table
+    sets, protocols = arguments.named_faces(faces), arguments.named_protocols(protocol)
+    methods = {name: kind() for name, kind in DEFAULT_METHODS.items()} if methods is None else methods
+    named = arguments.named_methods(methods, sets.values())
+    sweep = arguments.checked_sizes(sizes), arguments.checked_corruptions(corruptions, sets.values(), named)
+    # Every set is checked and divided before the first fit, so that a fault in the last costs no time.
+    plans = {}
+    for dataset, each in sets.items():
+        plans[dataset] = [
+            ({"protocol": label, "n": getattr(one, "n", None), "split": number}, split)
+            for label, one in protocols
+            for number, split in enumerate(one.split(each))
+        ]
+        _show_audit(each)
+
+    rows = []
+    for dataset, each in sets.items():
+        labels = Labels(each.people.copy(), each.files.copy(), each.fingerprint)
+        _compared[each] = labels.fingerprint
+        # Split by split, so that an interrupted run has covered every method.
+        trials = [Trial(method, split, *sweep) for _, split in plans[dataset] for method in named.values()]
+        folder = checkpoints or Environment.read().checkpoints
+        store = Checkpoints(folder, labels.fingerprint, trials) if folder else None
+        results, groups = iter(_run(each, trials, store, n_jobs, scheduler)), each.copy_groups
+        for place, split in plans[dataset]:
+            facts = {"dataset": dataset} | place | _describe(split, groups)
+            measured = {name: next(results) for name in named}
+            rows += [facts | row for row in _rows(labels, split, measured)]
+    return _as_table(rows)
 
 
-def details_of(table: pd.DataFrame) -> Details:
-    """The details behind the rows of a table from `compare`, or of a selection of its rows."""
-    if "details" not in table.attrs:
-        raise ValueError(
-            "This needs the table that compare returned, or some of its rows. One read from a file or joined "
-            "from several runs has lost the results of each probe: compare all the methods in one call."
-        )
-    details = table.attrs["details"]
-    pairs = zip(table["method"], table["split"], strict=True)
-    ran = [pair for pair, error in zip(pairs, table["error"], strict=True) if not error]
-    if unknown := [pair for pair in ran if pair not in details.outcomes]:
-        raise ValueError(f"compare gave no row {unknown[0]}. To rename methods, pass it a dict by name.")
-    return Details(details.faces, details.splits, {pair: details.outcomes[pair] for pair in ran})
+def compared_faces(outcome: Outcome) -> FaceSet | None:
+    """The faces behind an outcome, if the caller still holds them unchanged."""
+    wanted = outcome.labels.fingerprint
+    return next((faces for faces, then in _compared.items() if then == wanted == faces.fingerprint), None)
 
 
 def _show_audit(faces: FaceSet) -> None:
@@ -138,100 +139,43 @@ def _show_audit(faces: FaceSet) -> None:
         warnings.warn(repr(findings), stacklevel=3)
 
 
-def _describe(faces: FaceSet, splits: list[Split]) -> list[dict[str, Any]]:
-    groups, copies = faces.copy_groups, []
-    for split in splits:
-        unused = np.delete(groups, np.concatenate([split.train, split.gallery, split.probe]))
-        copies.append(int(np.isin(unused, groups[np.concatenate([split.gallery, split.probe])]).sum()))
-    return [
-        {"split_name": split.name, "probes": len(split.probe), "copies": count if any(copies) else None}
-        for split, count in zip(splits, copies, strict=True)
+def _run(
+    faces: FaceSet, trials: list[Trial], store: Checkpoints | None, n_jobs: int | None, scheduler: str | None
+) -> list[list[Measurement]]:
+    results = store.load() if store else {}
+    pending = [position for position in range(len(trials)) if position not in results]
+
+    def keep(task: int, result: list[Measurement]) -> None:
+        results[pending[task]] = result
+        if store:
+            store.save(pending[task], result)
+
+    tasks = [(trials[position],) for position in pending]
+    run_tasks(run_trial, faces, tasks, "compare", n_jobs=n_jobs, scheduler=scheduler, on_result=keep)
+    return [results[position] for position in range(len(trials))]
+
+
+def _describe(split: Split, copy_groups: Any) -> dict[str, Any]:
+    unused = np.delete(copy_groups, np.concatenate(split[:3]))
+    copies = np.isin(unused, copy_groups[np.concatenate([split.gallery, split.probe])]).sum()
+    return {"split_name": split.name, "probes": len(split.probe), "copies": int(copies)}
+
+
+def _rows(labels: Labels, split: Split, measured: dict[str, list[Measurement]]) -> Iterator[dict[str, Any]]:
+    enrolled = split.probe[np.isin(labels.people[split.probe], labels.people[split.gallery])]
+    for method, measurements in measured.items():
+        for found in measurements:
+            outcome = None if "error" in found else Outcome(labels, split.gallery, enrolled, found)
+            yield {"method": method, "settings": "", "error": "", "outcome": outcome} | found
+
+
+def _as_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"n": "Int64", "size": "Int64"})
+    # Each method's rows together, in the order that everything was given.
+    order = [
+        pd.factorize(table[key], use_na_sentinel=False)[0] for key in ("method", "n", "protocol", "dataset")
     ]
-
-
-def _evaluate(faces: FaceSet, method: Method, split: Split) -> Outcome | Exception:
-    try:
-        return _measure(faces, method, split)
-    except Exception as error:  # Whatever one method raises, the others' results are kept.
-        return RuntimeError(f"{type(error).__name__}: {error}")
-
-
-def _measure(faces: FaceSet, method: Method, split: Split) -> Outcome:
-    classes, scores, graded, fit_seconds, predict_seconds = score_split(method, faces, split)
-    people = faces.people[split.probe]
-    if not np.array_equal(np.sort(classes), np.unique(faces.people[split.gallery])):
-        raise ValueError("Its classes_ are not the people of the gallery.")
-    scores, truth = metrics.checked(scores, metrics.true_columns(classes, people))
-    known = truth >= 0
-    hits = metrics.hits(scores, truth, np.arange(1, _CMC_RANKS + 1))[:, known]
-    row = {"rank1": hits[0].mean(), "fit_seconds": fit_seconds, "predict_seconds": predict_seconds}
-    cmc = tally = None
-    if graded:
-        cmc, tally = hits.mean(axis=1)[: len(classes)], tally_errors(scores, classes, people)
-        row |= {"rank5": hits[4].mean(), "eer": tally.eer}
-        if not known.all():
-            row["open_set"] = metrics.open_set_rate(scores, truth)
-    rivals, margins = _closest_rivals(scores[known], truth[known])
-    return Outcome(row, split.probe[known], hits[[0, 4]], classes[rivals], margins, cmc, tally)
-
-
-def _closest_rivals(scores: Floats, truth: NDArray[np.intp]) -> tuple[NDArray[np.intp], Floats]:
-    probes = np.arange(len(scores))
-    others = scores.copy()
-    others[probes, truth] = -np.inf
-    with np.errstate(all="ignore"):
-        margins = (others.max(axis=1) - scores[probes, truth]) / scores.std(axis=1)
-    return others.argmax(axis=1), np.nan_to_num(margins)
-
-
-def _row(outcome: Outcome | Exception) -> dict[str, Any]:
-    empty = dict.fromkeys((*_RATES, "fit_seconds", "predict_seconds"), np.nan) | {"error": ""}
-    return empty | (outcome.row if isinstance(outcome, Outcome) else {"error": str(outcome)})
-
-
-def _by_name(methods: Any) -> dict[str, Any]:
-    if methods is None:
-        return {name: getattr(odvlab, name)() for name in DEFAULT_METHODS}
-    if isinstance(methods, dict):
-        names, methods = [str(name) for name in methods], list(methods.values())
-    else:
-        several = isinstance(methods, list | tuple) and not _is_pair(methods)
-        methods = list(methods) if several else [methods]
-        names = [_name(method) for method in methods]
-    if not methods:
-        raise ValueError("There is no method to compare. Leave methods out for the default ones.")
-    repeated = Counter(names)
-    names = [
-        f"{name} ({names[: place + 1].count(name)})" if repeated[name] > 1 else name
-        for place, name in enumerate(names)
-    ]
-    return dict(zip(names, methods, strict=True))
-
-
-def _name(method: Any) -> str:
-    if _is_pair(method):
-        return " + ".join(map(_name, method))
-    if hasattr(method, "steps"):
-        return " + ".join(_name(step) for _, step in method.steps if hasattr(step, "fit"))
-    return type(method).__name__ if hasattr(method, "fit") else "features"
-
-
-def _is_pair(method: Any) -> bool:
-    is_two = isinstance(method, tuple) and len(method) == 2
-    return is_two and not hasattr(method[0], "fit") and hasattr(method[1], "fit")
-
-
-def _as_method(name: str, method: Any, images: int) -> Method:
-    if isinstance(method, type):
-        raise TypeError(f"Pass an instance, {method.__name__}(), and not the class.")
-    if hasattr(method, "fit"):
-        return Method(None, method)
-    features, estimator = method if _is_pair(method) else (method, None)
-    features = np.asarray(features)
-    if features.dtype.kind not in "biuf" or features.ndim < 2 or len(features) != images:
-        given = f"{features.dtype} of shape {features.shape} for {name!r}" if features.ndim else repr(method)
-        raise ValueError(
-            f"A method must be an estimator with fit, or numbers with a row for each of the {images} images, "
-            f"as in {{'ODV': odvlab.ODV(), 'mine': features}}. Got {given}."
-        )
-    return Method(features, estimator)
+    table = table.iloc[np.lexsort([table["split"], table["size"], *order])].reset_index(drop=True)
+    table["size"] = table["size"].mask(table["size"] == OWN_SIZE)
+    unused = {"copies": not table["copies"].any(), "open_set": table["open_set"].isna().all()}
+    return table.drop(columns=[column for column, is_unused in unused.items() if is_unused])

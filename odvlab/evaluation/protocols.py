@@ -4,6 +4,7 @@ A random protocol's split i depends only on its seed and on i. Unless `allow_cop
 picture never fall on both sides: a probe that copies a gallery image is left out of that split.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,43 +13,63 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from odvlab.datasets.databases import DATABASES
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import listed
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Roles = tuple[Mask, Mask, Mask, str]  # The training, gallery and probe images, and the split's name.
 
 
 class Split(NamedTuple):
-    """Ascending positions in a `FaceSet`. A probe whose person is not in the gallery is a stranger."""
+    """One division of a `FaceSet`. A probe whose person is not in the gallery is a stranger.
+
+    Attributes
+    ----------
+    train, gallery, probe : arrays of positions in the faces
+        The images to learn from, to enrol, and to recognise.
+    name : str
+    """
 
     train: Indices
     gallery: Indices
     probe: Indices
-    name: str
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """The base of all protocols. A subclass gives `_roles`."""
+    """The base of all protocols.
+
+    Parameters
+    ----------
+    allow_copies : bool
+        Keep the probes that copy a gallery image, and the training images that copy a probe.
+    """
 
     allow_copies: bool = field(default=False, kw_only=True, repr=False)
+
+    @property
+    def label(self) -> str:
+        """What a table calls the protocol. It leaves out `n`, which has a column of its own."""
+        return type(self).__name__
 
     def split(self, faces: FaceSet) -> list[Split]:
         """All splits of `faces`. Raises a ValueError if there are too few people or images."""
         if (count := len(np.unique(faces.people))) < 2:
             raise ValueError(f"A comparison needs at least 2 people, but {faces.name} has {count}.")
-        return [self._as_split(faces, name, *roles) for name, roles in self._roles(faces).items()]
+        groups = np.arange(len(faces)) if self.allow_copies else faces.copy_groups
+        return [self._as_split(faces, groups, *roles) for roles in self._roles(faces)]
 
-    def _roles(self, faces: FaceSet) -> dict[str, tuple[Mask, Mask, Mask]]:
-        """The training, gallery and probe images of each split, by its name."""
+    def _roles(self, faces: FaceSet) -> list[Roles]:
         raise NotImplementedError
 
-    def _as_split(self, faces: FaceSet, name: str, train: Mask, gallery: Mask, probe: Mask) -> Split:
-        if not self.allow_copies:
-            groups = faces.copy_groups
-            train = train & (gallery | ~np.isin(groups, groups[gallery | probe]))
-            probe = probe & ~np.isin(groups, groups[gallery])
+    def _as_split(
+        self, faces: FaceSet, groups: Indices, train: Mask, gallery: Mask, probe: Mask, name: str
+    ) -> Split:
+        train = train & (gallery | ~np.isin(groups, groups[gallery | probe]))
+        probe = probe & ~np.isin(groups, groups[gallery])
         if min(len(np.unique(faces.people[role])) for role in (train, gallery)) < 2:
             raise ValueError(f"{self} leaves fewer than 2 people to train on or to enrol. Add more people.")
         if not np.isin(faces.people[probe], faces.people[gallery]).any():
@@ -64,9 +85,11 @@ class _Repeated(Protocol):
     repeats: int = 10
     seed: int = 0
 
-    def _roles(self, faces: FaceSet) -> dict[str, tuple[Mask, Mask, Mask]]:
+    def _roles(self, faces: FaceSet) -> list[Roles]:
         _require_count("repeats", self.repeats)
-        return {str(i): self._draw(faces, np.random.default_rng([self.seed, i])) for i in range(self.repeats)}
+        return [
+            (*self._draw(faces, np.random.default_rng([self.seed, i])), str(i)) for i in range(self.repeats)
+        ]
 
     def _draw(self, faces: FaceSet, random: np.random.Generator) -> tuple[Mask, Mask, Mask]:
         raise NotImplementedError
@@ -74,9 +97,27 @@ class _Repeated(Protocol):
 
 @dataclass(frozen=True)
 class PerPerson(_Repeated):
-    """Train on and enrol `n` random images of each person, and probe with the rest."""
+    """Train on and enrol `n` random images of each person, and probe with the rest.
+
+    Parameters
+    ----------
+    n : int
+    repeats, seed : int
+        The number of splits, 10 by default, and what they are drawn from.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> splits = PerPerson(3, repeats=2).split(odvlab.load_faces("orl"))
+    >>> len(splits), len(splits[0].gallery), len(splits[0].probe)
+    (2, 120, 280)
+    """
 
     n: int
+
+    @property
+    def label(self) -> str:
+        return "per person"
 
     def _draw(self, faces: FaceSet, random: np.random.Generator) -> tuple[Mask, Mask, Mask]:
         gallery = _draw_images(faces.people, self.n, random)
@@ -85,7 +126,17 @@ class PerPerson(_Repeated):
 
 @dataclass(frozen=True)
 class Halves(_Repeated):
-    """Train on and enrol a random half of each person's images, rounded up, and probe with the rest."""
+    """Train on and enrol a random half of each person's images, rounded up, and probe with the rest.
+
+    Parameters
+    ----------
+    repeats, seed : int
+        The number of splits, 10 by default, and what they are drawn from.
+    """
+
+    @property
+    def label(self) -> str:
+        return "halves"
 
     def _draw(self, faces: FaceSet, random: np.random.Generator) -> tuple[Mask, Mask, Mask]:
         gallery = _draw_images(faces.people, None, random)
@@ -94,10 +145,22 @@ class Halves(_Repeated):
 
 @dataclass(frozen=True)
 class UnseenPeople(_Repeated):
-    """Train on a share of the people. Enrol `n` images of each other person, and probe with their rest."""
+    """Train on a share of the people. Enrol `n` images of each other person, and probe with their rest.
+
+    Parameters
+    ----------
+    n : int
+    train_share : float
+    repeats, seed : int
+        The number of splits, 10 by default, and what they are drawn from.
+    """
 
     n: int = 1
     train_share: float = 0.5
+
+    @property
+    def label(self) -> str:
+        return f"unseen people ({1 - self.train_share:.0%})"
 
     def _draw(self, faces: FaceSet, random: np.random.Generator) -> tuple[Mask, Mask, Mask]:
         train = _draw_people(faces.people, self.train_share, random)
@@ -107,10 +170,22 @@ class UnseenPeople(_Repeated):
 
 @dataclass(frozen=True)
 class OpenSet(_Repeated):
-    """Keep a share of the people as strangers, to probe with. Enrol `n` images, or half, of the others."""
+    """Keep a share of the people as strangers, to probe with. Enrol `n` images, or half, of the others.
+
+    Parameters
+    ----------
+    n : int or None
+    stranger_share : float
+    repeats, seed : int
+        The number of splits, 10 by default, and what they are drawn from.
+    """
 
     n: int | None = None
     stranger_share: float = 0.25
+
+    @property
+    def label(self) -> str:
+        return f"open set ({self.stranger_share:.0%} strangers)"
 
     def _draw(self, faces: FaceSet, random: np.random.Generator) -> tuple[Mask, Mask, Mask]:
         strangers = _draw_people(faces.people, self.stranger_share, random)
@@ -120,17 +195,27 @@ class OpenSet(_Repeated):
 
 @dataclass(frozen=True)
 class LeaveOneConditionOut(Protocol):
-    """Probe with each value of a column in sorted order. Images with no value stay in the gallery."""
+    """Probe with each value of a column in sorted order. Images with no value stay in the gallery.
+
+    Parameters
+    ----------
+    column : str
+        A column of `faces.meta`. Each split is named after the value that it probes with.
+    """
 
     column: str = "condition"
 
-    def _roles(self, faces: FaceSet) -> dict[str, tuple[Mask, Mask, Mask]]:
+    @property
+    def label(self) -> str:
+        return f"each {self.column} left out"
+
+    def _roles(self, faces: FaceSet) -> list[Roles]:
         codes, values = pd.factorize(_column(faces, self.column), sort=True)
-        roles = {}
+        roles = []
         for code, value in enumerate(values):
             probe = codes == code
             _require_enrolled(faces.people, ~probe, probe, f"with {self.column} {value} left out")
-            roles[str(value)] = ~probe, ~probe, probe
+            roles.append((~probe, ~probe, probe, str(value)))
         return roles
 
 
@@ -138,8 +223,16 @@ class LeaveOneConditionOut(Protocol):
 class ByColumn(_Repeated):
     """Enrol the images with some values of a column, and probe with others: `ByColumn("day", 1, 2)`.
 
-    `gallery` and `probe` are each a value or a list, and one may be left out to mean all other values.
-    Given `n`, each of `repeats` splits enrols only `n` random images of each person.
+    Parameters
+    ----------
+    column : str
+        A column of `faces.meta`.
+    gallery, probe : a value or a list
+        One may be left out, to mean all other values.
+    n : int, optional
+        Enrol only `n` random images of each person.
+    repeats, seed : int
+        With `n`: the number of splits, 1 by default, and what they are drawn from.
     """
 
     column: str
@@ -147,6 +240,14 @@ class ByColumn(_Repeated):
     probe: Any = None
     n: int | None = None
     repeats: int = field(default=1, kw_only=True)
+
+    @property
+    def label(self) -> str:
+        gallery, probe = (
+            "the rest" if role is None else ", ".join(map(str, _listed(role)))
+            for role in (self.gallery, self.probe)
+        )
+        return f"{self.column} {gallery} to {probe}"
 
     def _draw(self, faces: FaceSet, random: np.random.Generator) -> tuple[Mask, Mask, Mask]:
         column = _column(faces, self.column)
@@ -169,6 +270,72 @@ class ByColumn(_Repeated):
         if self.n is not None:
             gallery[gallery] = _draw_images(faces.people[gallery], self.n, random, spare=0)
         return gallery, gallery, probe
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Protocol):
+    """Ready-made splits, checked like any others. `compare` wraps a list of `Split`s in this.
+
+    Parameters
+    ----------
+    splits : list of Split
+        Each role is positions from 0, or a mask. No probe may also be a training or gallery image.
+    """
+
+    splits: Sequence[Split] = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        return "given splits"
+
+    def _roles(self, faces: FaceSet) -> list[Roles]:
+        roles = []
+        for number, split in enumerate(self.splits):
+            name = str(split.name) or str(number)
+            train, gallery, probe = (_as_mask(role, faces, name) for role in split[:3])
+            if len(seen := np.flatnonzero(probe & (train | gallery))):
+                raise ValueError(
+                    f"In split {name!r}, the probes {listed(seen)} are also training or gallery images. "
+                    "Give each image one side."
+                )
+            roles.append((train, gallery, probe, name))
+        return roles
+
+
+def paper_protocol(faces: FaceSet, repeats: int | None = None, seed: int = 0) -> Protocol:
+    """The ODV paper's protocol for a database (section 4.3), and random halves for any other faces.
+
+    Parameters
+    ----------
+    faces : FaceSet
+    repeats : int, optional
+        For a random protocol. By default the paper's 20 on its databases, and 3 on other faces.
+    seed : int
+    """
+    database = faces.database
+    if repeats is None:
+        repeats = 20 if database and database.name in DATABASES else 3
+    if database and database.folds:
+        return LeaveOneConditionOut(database.folds)
+    if database and database.gallery_size:
+        return PerPerson(database.gallery_size, repeats=repeats, seed=seed)
+    return Halves(repeats=repeats, seed=seed)
+
+
+def _as_mask(role: Any, faces: FaceSet, name: str) -> Mask:
+    role = np.asarray(role)
+    if role.dtype == bool and role.shape == (len(faces),):
+        return role
+    if role.ndim != 1 or role.dtype.kind not in "iu" or not np.all((role >= 0) & (role < len(faces))):
+        raise ValueError(
+            f"Split {name!r} must hold positions from 0 to {len(faces) - 1} in {faces.name}, or masks. "
+            "If they count from 1, subtract 1."
+        )
+    return np.isin(np.arange(len(faces)), role)
+
+
+def _listed(values: Any) -> list[Any]:
+    return list(values) if pd.api.types.is_list_like(values) else [values]
 
 
 def _draw_images(people: NDArray[Any], n: int | None, random: np.random.Generator, spare: int = 1) -> Mask:
@@ -207,7 +374,7 @@ def _column(faces: FaceSet, name: str) -> pd.Series:
 def _having(column: pd.Series, values: Any) -> Mask:
     """Where `column` has one of `values`. A command line gives "1" for 1, which is 1.0 beside a gap."""
     found = np.zeros(len(column), dtype=bool)
-    for value in values if pd.api.types.is_list_like(values) else [values]:
+    for value in _listed(values):
         number = pd.to_numeric(pd.Series([value]), errors="coerce").dropna()
         matches = (column.isin([value, *number]) | column.astype(str).isin([str(value)])).to_numpy()
         if not matches.any():

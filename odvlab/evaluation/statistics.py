@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtr, stdtrit
 
 from odvlab.evaluation.metrics import checked, crossing, roc, true_columns
 from odvlab.linalg import Floats
@@ -20,9 +20,11 @@ LEVEL = 0.95
 FAR_GRID = 10 ** (np.arange(-40, 1) / 10)
 RESAMPLES = 2000
 
+_TAIL = (1 - LEVEL) / 2
+
 
 class Interval(NamedTuple):
-    """An estimate and its 95% interval. The ends are NaN if there is only one person to resample."""
+    """An `estimate` and its 95% interval, `low` to `high`. The ends are NaN if there is only one person."""
 
     estimate: float
     low: float
@@ -30,7 +32,17 @@ class Interval(NamedTuple):
 
 
 class ErrorTally(NamedTuple):
-    """One split's EER, its FRR at each of `FAR_GRID`, and its errors by person, (people, thresholds)."""
+    """One split's verification errors, from `tally_errors`.
+
+    Attributes
+    ----------
+    eer : float
+    frr : array (41,)
+        The false-rejection rate at each false-acceptance rate of `FAR_GRID`.
+    people : array (people,)
+    rejected, accepted_as_probe, accepted_as_target : arrays (people, thresholds)
+        Each person's false rejections, and the false acceptances in which they played either role.
+    """
 
     eer: float
     frr: Floats
@@ -41,32 +53,114 @@ class ErrorTally(NamedTuple):
 
 
 def mean_interval(values: ArrayLike, people: ArrayLike) -> Interval:
-    """The mean of `values` (probes,), such as `metrics.hits` or the difference of two methods' hits."""
+    """The mean of some values, with a 95% interval in which the person is the unit.
+
+    Parameters
+    ----------
+    values : array (probes,)
+        Such as `metrics.hits`, which get the interval of a rate, or the difference of two methods' hits.
+    people : array (probes,)
+
+    Examples
+    --------
+    >>> rate = mean_interval([1] * 38 + [0] * 2, np.repeat(np.arange(20), 2))
+    >>> print(np.round(rate, 2))
+    [0.95 0.75 1.  ]
+    """
     return ratio_interval(values, np.ones(np.shape(values)), people)
 
 
 def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, people: ArrayLike) -> Interval:
-    """Σ numerators / Σ denominators, all (rows,): hits over probes, or one method's errors over another's."""
-    above, below = _by_person(numerators, people), _by_person(denominators, people)
-    weights = _resample(len(above), RESAMPLES)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return _interval(above.sum() / below.sum(), (weights @ above) / (weights @ below), len(above))
+    """Σ numerators / Σ denominators, with a 95% interval in which the person is the unit.
 
+    Counts of successes and of trials get `rate_interval`. Any other ratio gets percentiles of resampled people.
 
-def never_certain(rate: Interval, trials: int) -> Interval:
-    """Widen the interval of a rate to what `trials` without one failure, or one success, would leave open.
-
-    Resampling people who made no error at all gives an interval of no width.
+    Parameters
+    ----------
+    numerators, denominators, people : arrays (rows,)
     """
-    bound = ((1 - LEVEL) / 2) ** (1 / trials)
-    return Interval(rate.estimate, min(rate.low, bound), max(rate.high, 1 - bound))
+    successes, trials = np.asarray(numerators, float), np.asarray(denominators, float)
+    # A tie counts as a fraction of a success, so only most of them need be whole.
+    are_counts = np.all(trials == trials.round()) and 2 * np.sum(successes == successes.round()) > trials.size
+    if are_counts and np.all((successes >= 0) & (successes <= trials)) and trials.any():
+        return rate_interval(successes, trials, people, int(trials.sum()))
+    return resampled_interval(numerators, denominators, people)
+
+
+def rate_interval(successes: ArrayLike, attempts: ArrayLike, people: ArrayLike, trials: int) -> Interval:
+    """The rate Σ successes / Σ attempts, with an exact binomial interval on an effective number of trials.
+
+    That number is p(1 − p) over the variance that the differences between people give to the rate p. Errors
+    often sit in a few people, whom a small sample misses. So the end that faces ½ also counts one imagined
+    person who fails half the time.
+
+    Parameters
+    ----------
+    successes, attempts, people : arrays (rows,)
+        The first two may be weighted.
+    trials : int
+        The number of distinct probes, which the effective number never exceeds.
+
+    References
+    ----------
+    Korn and Graubard, "Confidence intervals for proportions with small expected number of positive counts
+    estimated from survey data", Survey Methodology, 1998.
+    """
+    above, below = _by_person(successes, people), _by_person(attempts, people)
+    rate = float(np.clip(above.sum() / below.sum(), 0, 1))
+    return _exact_interval(rate, _variance(above, below), len(above), trials)
+
+
+def difference_interval(gains: ArrayLike, attempts: ArrayLike, people: ArrayLike) -> Interval:
+    """The difference Σ gains / Σ attempts between two methods' rates on the same probes, with its interval.
+
+    It is Student's interval over people. The variance includes one imagined person on whom the methods differ
+    as much as on anyone, and at least by a quarter, since a small sample tends to miss such people.
+
+    Parameters
+    ----------
+    gains, attempts, people : arrays (rows,)
+        `gains` are one method's hits less the other's. The first two may be weighted.
+    """
+    above, below = _by_person(gains, people), _by_person(attempts, people)
+    difference, count = float(above.sum() / below.sum()), len(above)
+    if count < 2:
+        return Interval(difference, np.nan, np.nan)
+    imagined = max(np.abs(above).max() / below.sum(), 0.25 / count)
+    reach = -stdtrit(count - 1, _TAIL) * np.sqrt(_variance(above, below) + imagined**2)
+    return Interval(difference, float(max(difference - reach, -1)), float(min(difference + reach, 1)))
+
+
+def resampled_interval(numerators: ArrayLike, denominators: ArrayLike, people: ArrayLike) -> Interval:
+    """Any ratio Σ numerators / Σ denominators, with percentiles from 2,000 resamples of people.
+
+    The percentiles are widened as Student's t widens the normal, since plain ones are too narrow for few people.
+
+    Parameters
+    ----------
+    numerators, denominators, people : arrays (rows,)
+    """
+    above, below = _by_person(numerators, people), _by_person(denominators, people)
+    count, weights = len(above), _resample(len(above))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio, resampled = float(above.sum() / below.sum()), (weights @ above) / (weights @ below)
+    resampled = resampled[~np.isnan(resampled)]
+    if count < 2 or not len(resampled):
+        return Interval(ratio, np.nan, np.nan)
+    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, _TAIL))
+    low, high = np.quantile(resampled, [tail, 1 - tail], method="nearest")
+    return Interval(ratio, float(min(low, ratio)), float(max(high, ratio)))
 
 
 def paired_test(differences: ArrayLike, people: ArrayLike) -> float:
-    """The two-sided p-value for `differences` (rows,) between two methods on the same probes summing to 0.
+    """The two-sided p-value of the hypothesis that two methods do equally well on the same probes.
 
     It is a t-test on each person's total. With m people whose total is not 0, it is at least 2^(1 − m),
     the chance that they all lean one way.
+
+    Parameters
+    ----------
+    differences, people : arrays (rows,)
     """
     totals = _by_person(differences, people)
     leaning = np.count_nonzero(np.abs(totals) > 1e-9 * np.abs(np.asarray(differences, float)).max())
@@ -87,7 +181,15 @@ def holm(p_values: ArrayLike) -> Floats:
 
 
 def tally_errors(scores: ArrayLike, classes: ArrayLike, probe_people: ArrayLike) -> ErrorTally:
-    """What `eer_interval` needs of one split's `scores` (probes, people), whose columns are `classes`."""
+    """Count one split's verification errors by person, for `eer_interval`.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+    classes : array (people,)
+        The person of each column.
+    probe_people : array (probes,)
+    """
     scores, truth = checked(scores, true_columns(classes, probe_people))
     curve = roc(scores, truth)
     # Keep every corner of the curve near the EER, and ever fewer away from it.
@@ -111,13 +213,24 @@ def tally_errors(scores: ArrayLike, classes: ArrayLike, probe_people: ArrayLike)
 
 
 def eer_interval(tallies: Sequence[ErrorTally]) -> Interval:
-    """The mean EER of some splits. A resampled person counts both as a probe and as a target of impostors."""
-    return _interval(np.mean([tally.eer for tally in tallies]), *_resampled_eer(tallies))
+    """The mean equal error rate of some splits, with an interval like that of `rate_interval`.
+
+    The variance comes from resampling people, each both as a probe and as a target of impostors.
+
+    Parameters
+    ----------
+    tallies : list of ErrorTally
+        One for each split, from `tally_errors`.
+    """
+    resampled, people = _resampled_eer(tallies)
+    trials = sum(int(tally.rejected[:, -1].sum()) for tally in tallies)
+    variance = np.nanvar(resampled) * people / max(people - 1, 1)
+    return _exact_interval(float(np.mean([tally.eer for tally in tallies])), variance, people, 2 * trials)
 
 
 def _resampled_eer(tallies: Sequence[ErrorTally]) -> tuple[Floats, int]:
     everyone = np.unique(np.concatenate([tally.people for tally in tallies]))
-    resamples, rates = _resample(len(everyone), RESAMPLES), []
+    resamples, rates = _resample(len(everyone)), []
     for tally in tallies:
         weights = resamples[:, np.searchsorted(everyone, tally.people)]
         rejected, as_probe, as_target = (weights @ counts for counts in tally[-3:])
@@ -140,18 +253,30 @@ def _by_person(values: ArrayLike, people: ArrayLike) -> Floats:
 
 
 @lru_cache(maxsize=2)
-def _resample(people: int, count: int) -> Floats:
-    """How often each person is drawn, (count, people). Fixed, so that results repeat and pair up."""
-    draws = np.random.default_rng(0).integers(people, size=(count, people))
-    cells = draws + people * np.arange(count)[:, None]
+def _resample(people: int) -> Floats:
+    """How often each person is drawn, (resamples, people). Fixed, so that results repeat and pair up."""
+    draws = np.random.default_rng(0).integers(people, size=(RESAMPLES, people))
+    cells = draws + people * np.arange(RESAMPLES)[:, None]
     return np.bincount(cells.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
 
 
-def _interval(estimate: Any, resampled: Floats, people: int) -> Interval:
-    """Percentiles, widened as Student's t widens the normal: plain ones are too narrow for few people."""
-    resampled = resampled[~np.isnan(resampled)]
-    if people < 2 or not len(resampled):
-        return Interval(float(estimate), np.nan, np.nan)
-    tail = ndtr(np.sqrt(people / (people - 1)) * stdtrit(people - 1, (1 - LEVEL) / 2))
-    low, high = np.quantile(resampled, [tail, 1 - tail], method="nearest")
-    return Interval(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
+def _variance(above: Floats, below: Floats) -> float:
+    """The variance of Σ above / Σ below, from each person's totals."""
+    residues = above - below * above.sum() / below.sum()
+    return float(np.square(residues).sum() / below.sum() ** 2 * len(above) / max(len(above) - 1, 1))
+
+
+def _exact_interval(rate: float, variance: float, people: int, trials: int) -> Interval:
+    """Clopper and Pearson's interval, on as many trials as would give `rate` this `variance`."""
+    if people < 2:
+        return Interval(rate, np.nan, np.nan)
+
+    def end(rate: float) -> float:
+        """The upper end. The lower one is that of the opposite rate."""
+        imagined = max(0.5 - rate, 0) / (people + 1)  # How far the imagined person would raise the rate.
+        raised, spread = rate + imagined, variance + imagined**2
+        count = min(raised * (1 - raised) / spread, trials) if spread > 1e-20 else trials
+        count *= (ndtri(_TAIL) / stdtrit(people - 1, _TAIL)) ** 2
+        return float(betaincinv(rate * count + 1, (1 - rate) * count, 1 - _TAIL)) if rate < 1 else 1.0
+
+    return Interval(rate, 1 - end(1 - rate), end(rate))
