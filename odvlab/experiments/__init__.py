@@ -1,1 +1,0 @@
-"""The papers' experiments. Each takes a FaceSet and returns named tables."""
