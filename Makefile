@@ -48,7 +48,7 @@ lab: install ## Open the notebooks in JupyterLab
 	$(PYTHON) -m jupyterlab notebooks
 
 test: install ## Run the tests, and check every output of the committed notebooks
-	$(PYTHON) -m pytest tests notebooks --nbval --nbval-current-env --nbval-cell-timeout 600
+	$(PYTHON) -m pytest tests odvlab notebooks --doctest-modules --nbval --nbval-current-env --nbval-cell-timeout 600
 
 test-browser: ## Drive JupyterLab and the report in Chromium
 	$(call install,browser)
@@ -61,15 +61,14 @@ lint: ## Run ruff on all code and mypy on the library
 	$(PYTHON) -m mypy
 
 record: install ## Rewrite the notebooks' outputs and, given DATA, data/recorded
-ifneq ($(and $(DATA),$(filter 7% 07%,$(or $(NOTEBOOKS),07))),)
+ifneq ($(DATA),)
 	$(call install,bench)
-	@$(PYTHON) -m benchmarks.record_peers "$$DATA" $(DATASETS)
 endif
 	@$(PYTHON) -m odvlab record $(OPTIONS)
 
-check: ## Recompute one split of each recorded experiment, and fail on drift
+check: ## Run the notebooks on the databases with one repeat, and fail on drift
 	$(call install,bench)
-	@$(PYTHON) -m odvlab check $(DATA_OPTION)
+	@$(PYTHON) -m odvlab check $(OPTIONS)
 
 bench: ## Time odvlab beside its peers
 	$(call install,bench)

@@ -14,12 +14,14 @@ dependencies:
   - ipython>=8.20
   - ipywidgets>=8.1
   - jinja2>=3.1.2
-  - joblib>=1.4
+  - joblib>=1.5
   - jupyter_client>=8.6
   - jupyterlab>=4.2
+  - latex2mathml>=3.77
   - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - nbclient>=0.10
+  - nbconvert>=7.16
   - nbformat>=5.10
   - nbval>=0.11
   - numpy>=2.0
@@ -28,6 +30,7 @@ dependencies:
   - pillow>=11.0
   - psutil>=6.0
   - pytest>=8.2
+  - pygments>=2.17
   - scikit-learn>=1.6
   - scipy>=1.14
   - seaborn-base>=0.13.2

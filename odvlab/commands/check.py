@@ -1,71 +1,46 @@
-"""`odvlab check`: recompute the first split of every recorded experiment, and fail if a number has moved."""
+"""`odvlab check`: run the notebooks on the databases with one repeat, and fail if a recorded number has moved."""
 
 import argparse
-import json
-import time
+import tempfile
 from pathlib import Path
-from pkgutil import resolve_name
 
-import pandas as pd
-
-from odvlab.datasets.faceset import FaceSet
-from odvlab.datasets.loading import load_faces
-from odvlab.reproduce.results import read_tables
-from odvlab.reproduce.runs import find_databases
+from odvlab.commands.reproduce import add_arguments, announce_databases, long_run
+from odvlab.datasets.databases import DATABASES
+from odvlab.reproduce.notebook import find_notebooks
+from odvlab.reproduce.recorded import drift, is_timed
+from odvlab.reproduce.runs import Run, execute, open_results, plan
 from odvlab.resources import bundled
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", type=Path, default="data", help="the folder of databases (default: data)")
+__all__ = ["add_arguments", "run"]
 
 
 def run(arguments: argparse.Namespace) -> None:
-    checked, faults = 0, []
-    for name, path in find_databases(arguments.data.expanduser()).items():
-        faces = load_faces(path)
-        for record in sorted((bundled("data/recorded") / name).glob("*.json")):
-            if record.stem == "training_times":  # It holds nothing but timings.
-                continue
-            started = time.monotonic()
-            # Table 1 is the headline, so all seven of its folds are recomputed.
-            fault = drift(record, faces, splits=7 if (name, record.stem) == ("feret", "recognition") else 1)
-            outcome = "DRIFTED" if fault else "holds"
-            print(f"{name}/{record.stem}: {outcome} ({time.monotonic() - started:.0f} s)", flush=True)
-            checked += 1
-            if fault:
-                faults.append(f"{name}/{record.stem}: {fault}")
-    if not checked:
-        raise ValueError(f"{arguments.data} holds no database that has recorded results.")
+    recorded, databases = bundled("data/recorded"), announce_databases(arguments.data)
+    notebooks = find_notebooks(arguments.notebooks)
+    planned = plan(notebooks, databases, arguments.datasets, dict(arguments.parameters), "check")
+    runs = [_one_repeat(run) for run in planned if run.label in DATABASES and (recorded / run.label).is_dir()]
+    if not runs:
+        raise ValueError(f"{arguments.data or 'data'} holds no database that has recorded results.")
+    output = open_results(arguments.results / "check", runs)
+    with tempfile.TemporaryDirectory() as scratch, long_run(arguments, resume=False):
+        faults = [fault for _, fault in execute(runs, output, tables=Path(scratch)) if fault]
+        fresh = sorted(
+            path.relative_to(scratch) for path in Path(scratch).glob("*/*.json") if not is_timed(path)
+        )
+        drifts = {name: drift(scratch / name, recorded / name) for name in fresh}
+    if not arguments.notebooks:
+        names = (path.relative_to(recorded) for run in runs for path in (recorded / run.label).glob("*.json"))
+        drifts |= {
+            name: "no notebook made it"
+            for name in names
+            if name not in fresh and not is_timed(recorded / name)
+        }
+    faults += [f"{name.with_suffix('')}: {fault}" for name, fault in drifts.items() if fault]
     if faults:
         raise ValueError("\n".join(["The results no longer match data/recorded.", *faults]))
-    print(f"All {checked} recorded experiments hold.")
+    print(f"All {len(fresh)} recorded experiments hold.")
 
 
-def drift(record: Path, faces: FaceSet, splits: int = 1) -> str | None:
-    """How a fresh run of the first `splits` differs from a record, timings aside, or None if it does not."""
-    described = json.loads(record.read_text())
-    if described["data_sha256"] != faces.fingerprint:
-        return f"it was recorded on other images or labels ({described['data']})"
-    fresh = resolve_name(described["experiment"])(faces, **{**described["settings"], "max_splits": splits})
-    recorded = {
-        name: _first(table, splits) for name, table in read_tables(record).items() if "split" in table
-    }
-    if not any(len(table) for table in recorded.values()):
-        return "it has no table with a split 0 to compare"
-    # WarpedODV works in single precision, whose rounding changes with BLAS's threads.
-    rtol, atol = (2e-3, 1e-4) if ".warped_" in described["experiment"] else (1e-5, 1e-6)
-    for name, table in recorded.items():
-        try:
-            pd.testing.assert_frame_equal(
-                _first(fresh[name], splits), table, check_dtype=False, rtol=rtol, atol=atol, obj=name
-            )
-        except AssertionError as difference:
-            return str(difference)
-    return None
-
-
-def _first(table: pd.DataFrame, splits: int) -> pd.DataFrame:
-    """The rows of the first splits without their timings, as a CSV would hold them."""
-    rows = table.loc[table["split"] < splits, ~table.columns.str.endswith("_seconds")].reset_index(drop=True)
-    text = rows.select_dtypes(exclude=["number", "bool"]).columns
-    return rows.assign(**{column: rows[column].astype("string").fillna("") for column in text})
+def _one_repeat(run: Run) -> Run:
+    fewer = {"repeats": 1} if "repeats" in run.notebook.parameters else {}
+    return Run(run.notebook, run.label, fewer | run.parameters)

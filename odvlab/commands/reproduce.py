@@ -7,11 +7,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from odvlab.claims.table import verdicts
+from odvlab.datasets.databases import DATABASES
 from odvlab.reproduce.notebook import find_notebooks
-from odvlab.reproduce.page import page_path, write_page
-from odvlab.reproduce.runs import environment, execute, find_databases, plan
-from odvlab.resources import DATABASES
+from odvlab.reproduce.report import write_report
+from odvlab.reproduce.runs import environment, execute, find_databases, open_results, plan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     notebooks = find_notebooks(arguments.notebooks)
     runs = plan(notebooks, announce_databases(arguments.data), arguments.datasets, dict(arguments.parameters))
-    page = page_path(arguments.results)
-    with cluster(arguments):
-        failures = execute(runs, arguments.results)
-    write_page(arguments.results, verdicts(arguments.results))
+    output = open_results(arguments.results, runs)
+    with long_run(arguments):
+        failures = [fault for _, fault in execute(runs, output) if fault]
+    page = write_report(output, runs).resolve()
     if failures:
         raise ValueError(
             "\n".join([f"{len(failures)} of {len(runs)} runs failed. The rest are in {page}", *failures])
@@ -57,9 +56,15 @@ def announce_databases(folder: Path | None) -> dict[str, Path]:
     return databases
 
 
-def cluster(arguments: argparse.Namespace) -> AbstractContextManager[None]:
-    """Tell the kernels where to run their splits."""
-    return environment({"ODVLAB_JOBS": arguments.jobs, "ODVLAB_SCHEDULER": arguments.scheduler})
+def long_run(arguments: argparse.Namespace, resume: bool = True) -> AbstractContextManager[None]:
+    """Tell the kernels where to run their splits, and where to keep those that are finished."""
+    return environment(
+        {
+            "ODVLAB_JOBS": arguments.jobs,
+            "ODVLAB_SCHEDULER": arguments.scheduler,
+            "ODVLAB_CHECKPOINTS": arguments.results.resolve() / ".checkpoints" if resume else "",
+        }
+    )
 
 
 def _path(text: str) -> Path:

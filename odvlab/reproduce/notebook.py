@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 import papermill
@@ -18,11 +18,20 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 from traitlets.config import Config
 
+from odvlab.files import replacing
 from odvlab.resources import bundled
 
 
-class NotebookFailed(ValueError):
-    """A cell raised an error, or the notebook stopped before its end."""
+class Executed(NamedTuple):
+    """A notebook after a run, and why it stopped before its end, or "" if it did not."""
+
+    notebook: NotebookNode
+    fault: str
+
+    @property
+    def text(self) -> str:
+        """The content of its .ipynb file."""
+        return nbformat.writes(self.notebook) + "\n"
 
 
 class _ThisPython(AsyncKernelManager):
@@ -34,16 +43,19 @@ class _ThisPython(AsyncKernelManager):
 
 @dataclass(frozen=True)
 class Notebook:
+    """A notebook's file, with what its metadata and its cell of parameters say."""
+
     path: Path
 
     @property
     def name(self) -> str:
+        """The file's name without its ending."""
         return self.path.stem
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
         """The names and default values in the cell tagged `parameters`."""
-        cells = [cell for cell in self._read().cells if "parameters" in cell.metadata.get("tags", [])]
+        cells = [cell for cell in self.read().cells if "parameters" in cell.metadata.get("tags", [])]
         if not cells:
             raise ValueError(f"{self.path.name} has no cell tagged 'parameters'.")
         assignments = [node for node in ast.parse(cells[0].source).body if isinstance(node, ast.Assign)]
@@ -52,24 +64,31 @@ class Notebook:
     @cached_property
     def datasets(self) -> list[str]:
         """The datasets that it is meant for, beside its default."""
-        return list(self._read().metadata.get("odvlab", {}).get("datasets", []))
+        return list(self.read().metadata.get("odvlab", {}).get("datasets", []))
 
-    def execute(self, parameters: dict[str, Any], target: Path) -> None:
-        """Run every cell and write the result to `target`. A failed run goes to `<target>.failed.ipynb`.
+    def parameters_for(self, command: str) -> dict[str, Any]:
+        """The parameters that its metadata asks "record" or "check" to set on the databases."""
+        return dict(self.read().metadata.get("odvlab", {}).get(command, {}))
 
-        Cells tagged `default-only` do not depend on the dataset, so they are left out on any other.
+    def read(self) -> NotebookNode:
+        """The notebook as it is on the disk."""
+        return nbformat.read(self.path, as_version=4)
+
+    def run(self, parameters: dict[str, Any], every_cell: bool = False) -> Executed:
+        """Run a copy with some parameters changed.
+
+        Cells tagged `default-only` do not depend on the dataset, so on any other they are left out, unless
+        `every_cell` asks for what JupyterLab would do.
         """
         if unknown := sorted(parameters.keys() - self.parameters.keys()):
             raise ValueError(f"{self.name} has no parameter {unknown}. It has {list(self.parameters)}.")
-        notebook = self._read()
-        if "dataset" in parameters and parameters["dataset"] != self.parameters["dataset"]:
+        notebook = self.read()
+        if not every_cell and parameters.get("dataset") not in (None, self.parameters.get("dataset")):
             notebook.cells = [
                 cell for cell in notebook.cells if "default-only" not in cell.metadata.get("tags", [])
             ]
-        target.parent.mkdir(parents=True, exist_ok=True)
-        failed = target.with_suffix(".failed.ipynb")
         with tempfile.TemporaryDirectory() as scratch:
-            aside = Path(scratch) / target.name
+            aside = Path(scratch) / self.path.name
             private_sockets = {"transport": "ipc", "ip": f"{scratch}/kernel"}
             try:
                 papermill.execute_notebook(
@@ -86,19 +105,19 @@ class Notebook:
                 )
             except papermill.PapermillExecutionError:
                 pass  # The cause is read from the cells below, together with those that papermill lets pass.
-            except DeadKernelError as death:
+            except DeadKernelError:
                 cause = "the kernel exited or was killed, perhaps for lack of memory"
-                nbformat.write(new_notebook(cells=[new_markdown_cell(f"No output: {cause}.")]), failed)
-                raise NotebookFailed(f"{self.name}: {cause}") from death
+                return Executed(new_notebook(cells=[new_markdown_cell(f"No output: {cause}.")]), cause)
             executed = nbformat.read(aside, as_version=4)
-        fault = _first_fault(executed)
-        nbformat.write(_without_run_details(executed), failed if fault else target)
-        if fault:
-            raise NotebookFailed(f"{self.name}: {fault}\n  The run so far is in {failed}")
-        failed.unlink(missing_ok=True)
+        return Executed(_without_run_details(executed), _first_fault(executed))
 
-    def _read(self) -> NotebookNode:
-        return nbformat.read(self.path, as_version=4)
+    def execute(self, parameters: dict[str, Any], target: Path) -> None:
+        """`run`, and write the result to `target`. A failure raises, and leaves `target` as it was."""
+        executed = self.run(parameters)
+        if executed.fault:
+            raise ValueError(f"{self.name}: {executed.fault}")
+        with replacing(target) as file:
+            file.write(executed.text.encode())
 
 
 def find_notebooks(choices: list[str] | None = None) -> list[Notebook]:
@@ -119,7 +138,7 @@ def find_notebooks(choices: list[str] | None = None) -> list[Notebook]:
     return [Notebook(path) for path in sorted(chosen, key=lambda path: path.name)]
 
 
-def _first_fault(notebook: NotebookNode) -> str | None:
+def _first_fault(notebook: NotebookNode) -> str:
     for cell in notebook.cells:
         if cell.cell_type != "code" or not cell.source.strip():
             continue
@@ -130,7 +149,7 @@ def _first_fault(notebook: NotebookNode) -> str | None:
                 return f"cell {cell.execution_count} {what} with {output.ename}: {message}"
         if cell.execution_count is None:
             return f"it stopped early, before the cell {cell.source.splitlines()[0]!r}"
-    return None
+    return ""
 
 
 def _without_run_details(notebook: NotebookNode) -> NotebookNode:

@@ -81,7 +81,10 @@ class Results:
                 f"{dataset}/{name}.csv": table.to_csv(index=False, float_format="%.8g", lineterminator="\n"),
                 f"{dataset}/{experiment}.json": json.dumps(record, indent=1, default=repr) + "\n",
             }
-            OutputFolder(self.folder).write_all(files)
+            output = OutputFolder(self.folder)
+            earlier = (output.path / dataset).glob(f"{experiment}.*.csv")
+            stale = [f"{dataset}/{path.name}" for path in earlier if path.suffixes[0][1:] not in described]
+            output.write_all(files, stale)
         return _labelled(table, dataset, f"{title}, live")
 
     def beside_recorded(self, name: str, table: pd.DataFrame, tolerance: float | None = None) -> pd.DataFrame:

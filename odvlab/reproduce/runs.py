@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from threading import Event, Thread
@@ -15,11 +15,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from odvlab.reproduce.notebook import Notebook, NotebookFailed
-from odvlab.resources import BUNDLED_SETS, DATABASES, versions
+from odvlab.datasets.databases import BUNDLED, DATABASES
+from odvlab.datasets.loading import load_faces
+from odvlab.files import OutputFolder
+from odvlab.reproduce.notebook import Notebook
+from odvlab.reproduce.results import dataset_key
+from odvlab.resources import versions
 
 DEFAULT = "bundled"
 _SET_BY_THE_RUNNER = ("dataset", "output_dir", "results_dir")
+_ENDINGS = (".ipynb", ".failed.ipynb", ".run.json", ".html")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Run:
 
     def __str__(self) -> str:
         return f"{self.notebook.name} on {self.label}"
+
+    def file(self, ending: str) -> str:
+        """The name of one of its files within the folder of results."""
+        return f"{self.label}/{self.notebook.name}{ending}"
 
 
 def find_databases(folder: Path) -> dict[str, Path]:
@@ -51,13 +60,19 @@ def plan(
     databases: dict[str, Path],
     datasets: list[str] | None,
     parameters: dict[str, Any],
+    command: str = "reproduce",
 ) -> list[Run]:
     """The runs to make: by default each notebook as it is, and again on each dataset that it is meant for.
 
     `datasets` picks from "bundled" (each notebook's default), the known names and paths of other face sets.
+    On the databases, a notebook also gets the parameters that its metadata lists for the `command`.
     """
     _check_parameters(notebooks, parameters)
-    sources = _sources(datasets or [DEFAULT, *BUNDLED_SETS, *databases], databases)
+    sources = _sources(datasets or [DEFAULT, *BUNDLED, *databases], databases)
+    wanted = {label for notebook in notebooks for label in notebook.datasets} | set(
+        sources if datasets else ()
+    )
+    labels = {label: _label_by_content(label, sources[label]) for label in wanted & sources.keys()}
     runs = []
     for notebook in notebooks:
         given = {name: value for name, value in parameters.items() if name in notebook.parameters}
@@ -67,43 +82,61 @@ def plan(
         for label, source in sources.items():
             meant = label in notebook.datasets or (datasets and label not in DATABASES)
             if default and meant and source not in (DEFAULT, default):
-                runs.append(Run(notebook, label, {**given, "dataset": source}))
+                asked = notebook.parameters_for(command) if label in DATABASES else {}
+                runs.append(Run(notebook, labels[label], asked | given | {"dataset": source}))
     if not runs:
         meant_for = "; ".join(f"{notebook.name} is for {notebook.datasets}" for notebook in notebooks)
         raise ValueError(f"Nothing to run on {list(sources)}: {meant_for}.")
     return runs
 
 
-def execute(runs: list[Run], results: Path, tables: Path | None = None) -> list[str]:
-    """Make the runs, with progress, and return a message for each that failed.
+def open_results(folder: Path, runs: list[Run]) -> OutputFolder:
+    """The folder for the runs' files, once it is clear that they harm no input and no other run's results."""
+    sources = {run.label: run.parameters["dataset"] for run in runs if "dataset" in run.parameters}
+    output = OutputFolder(folder, [source for source in sources.values() if source not in BUNDLED])
+    output.check(["index.html", *(run.file(ending) for run in runs for ending in _ENDINGS)])
+    for label in sources.keys() - DATABASES.keys():
+        for record in (output.path / label).glob("*.run.json"):
+            if (earlier := json.loads(record.read_text())["parameters"]["dataset"]) != sources[label]:
+                raise ValueError(
+                    f"{record.parent} holds the results of {earlier}, and those of {sources[label]} would mix "
+                    "with them. Choose another folder with --results (RESULTS=)."
+                )
+    return output
 
-    Executed notebooks go to `results`, and the experiments' tables to `tables`, by default the same folder.
+
+def execute(runs: list[Run], output: OutputFolder, tables: Path | None = None) -> Iterator[tuple[Run, str]]:
+    """Make the runs, with progress, and yield each with the reason why it failed, or "".
+
+    Executed notebooks go to `output`, and their tables to the folder `tables`, by default the same.
     """
-    folders = {"output_dir": str((tables or results).resolve()), "results_dir": str(results.resolve())}
-    failures = []
-    with (
-        tempfile.NamedTemporaryFile() as progress,
-        environment(
-            {"ODVLAB_PROGRESS": progress.name, "ODVLAB_CHECKPOINTS": results.resolve() / ".checkpoints"}
-        ),
-        tqdm(runs, disable=None, leave=False, unit="notebook") as bar,
-    ):
+    results = output.path.resolve()
+    folders = {"output_dir": str(tables or results), "results_dir": str(results)}
+    with tempfile.TemporaryDirectory() as scratch, tqdm(runs, disable=None, leave=False, unit="run") as bar:
+        progress = Path(scratch, "progress")
         for position, run in enumerate(bar, start=1):
             bar.set_description(str(run))
-            target = results / run.label / run.notebook.path.name
             given = {name: folder for name, folder in folders.items() if name in run.notebook.parameters}
-            started, outcome = time.monotonic(), "done"
-            try:
-                with _relaying(Path(progress.name), bar):
-                    run.notebook.execute(run.parameters | given, target)
+            started = time.monotonic()
+            with environment({"ODVLAB_PROGRESS": progress}), _relaying(progress, bar):
+                executed = run.notebook.run(run.parameters | given)
+            if executed.fault:
+                failed = output.write(run.file(".failed.ipynb"), executed.text)
+                fault = (
+                    f"On {run.label}, {run.notebook.name}: {executed.fault}\n  The run so far is in {failed}"
+                )
+            else:
                 record = {"parameters": run.notebook.parameters | run.parameters, "versions": versions()}
-                target.with_suffix(".run.json").write_text(json.dumps(record, indent=1) + "\n")
-            except NotebookFailed as failure:
-                failures.append(f"On {run.label}, {failure}")
-                outcome = "FAILED"
-            tqdm.write(f"[{position}/{len(runs)}] {run}: {outcome} in {time.monotonic() - started:.0f} s")
+                files = {
+                    run.file(".ipynb"): executed.text,
+                    run.file(".run.json"): json.dumps(record, indent=1),
+                }
+                output.write_all(files, stale=[run.file(".failed.ipynb")])
+                fault = ""
+            seconds = time.monotonic() - started
+            tqdm.write(f"[{position}/{len(runs)}] {run}: {'FAILED' if fault else 'done'} in {seconds:.0f} s")
             sys.stdout.flush()
-    return failures
+            yield run, fault
 
 
 @contextmanager
@@ -140,17 +173,27 @@ def _label(path: Path) -> str:
     return (path.name if path.is_dir() else path.stem).lower()
 
 
+def _label_by_content(label: str, source: str) -> str:
+    """Faces that only bear the name of a known set get a folder of their own."""
+    if label == source or label not in DATABASES | BUNDLED:
+        return label
+    try:
+        return dataset_key(replace(load_faces(source), name=label))
+    except ValueError:  # The notebooks will fail with the cause, and the other runs go on.
+        return label
+
+
 def _sources(datasets: list[str], databases: dict[str, Path]) -> dict[str, str]:
     """What to pass as `dataset`, by label."""
     sources: dict[str, str] = {}
     for dataset in datasets:
         path = databases.get(dataset, Path(dataset).expanduser())
-        if dataset in (DEFAULT, *BUNDLED_SETS):
+        if dataset in (DEFAULT, *BUNDLED):
             label, source = dataset, dataset
         elif path.exists():
             label, source = _label(path.resolve()), str(path.resolve())
         else:
-            known = ", ".join([DEFAULT, *BUNDLED_SETS, *databases])
+            known = ", ".join([DEFAULT, *BUNDLED, *databases])
             raise ValueError(f"No dataset {dataset!r}: it is not a path, nor one of those found ({known}).")
         if sources.setdefault(label, source) != source or (label == DEFAULT != source):
             raise ValueError(

@@ -29,9 +29,10 @@ _VERDICTS = {
 
 
 class Evidence(NamedTuple):
-    """Our number for a claim, the title of its data, and whether it is "fresh" or "recorded"."""
+    """Our number for a claim, its `dataset` and that one's `title`, and whether it is "fresh" or "recorded"."""
 
     ours: Interval
+    dataset: str
     title: str
     origin: str
     stand_in: bool
@@ -56,8 +57,8 @@ def verdicts(fresh: str | Path | None = None) -> pd.DataFrame:
     -------
     DataFrame
         A row for each claim: `paper`, `claim`, the `test` that it is put to, the `published` value (a star
-        marks our threshold for a claim made in words), `ours`, the `data`, the `verdict`, and the `notebook`,
-        `section` and `anchor` of the evidence. A central claim also has a `sentence`.
+        marks our threshold for a claim made in words), `ours`, the `data`, the `verdict`, and the `dataset`,
+        `origin`, `notebook`, `section` and `anchor` of the evidence. A central claim also has a `sentence`.
 
     Examples
     --------
@@ -105,6 +106,8 @@ def _judge(claim: Any, kind: pd.Series, fresh: str | Path | None) -> dict[str, s
         "data": f"{evidence.title}, {evidence.origin}",
         "verdict": _VERDICTS[words][met] + (" on a stand-in" if evidence.stand_in else ""),
         "sentence": claim.sentence.format(ours=ours, published=f"{value:g}", data=evidence.title),
+        "dataset": evidence.dataset,
+        "origin": evidence.origin,
         "notebook": claim.notebook,
         "section": claim.section,
         "anchor": re.sub(r"\s", "-", claim.section),  # As Jupyter names a heading.
@@ -122,7 +125,7 @@ def _evidence(claim: Any, fresh: str | Path | None) -> Iterator[Evidence]:
                 # Another copy of a database may lack a condition, or be too small for a size.
                 if part in tables and (ours := _number(claim, tables[part])) is not None:
                     yield Evidence(
-                        ours, record["title"], origin, record["stand_in"] or dataset != claim.dataset
+                        ours, dataset, record["title"], origin, record["stand_in"] or dataset != claim.dataset
                     )
 
 
