@@ -1,6 +1,7 @@
 """The `odvlab` command."""
 
 import argparse
+import signal
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -14,6 +15,7 @@ _COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> None:
+    """Run the command with the arguments `argv`, by default those of the process."""
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="odvlab", description="Two face-recognition papers, reproduced.")
     parser.add_argument("--version", action="version", version=version("odvlab"))
@@ -25,9 +27,13 @@ def main(argv: list[str] | None = None) -> None:
             module = import_module(f"odvlab.commands.{name}")
             module.add_arguments(command)
     arguments = parser.parse_args(argv)
+    # Unwinding, where Python would just die, stops the workers and removes half-written files.
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         module.run(arguments)
     except (ValueError, OSError, MemoryError, ImportError) as error:
         sys.exit(f"odvlab {arguments.command}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

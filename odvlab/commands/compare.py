@@ -1,12 +1,10 @@
-"""`odvlab compare`: from a folder of faces to tables and figures for a paper."""
+"""`odvlab compare`: from folders of faces to tables and figures for a paper."""
 
 import argparse
-import ast
-import pkgutil
-import re
+import hashlib
 import shutil
-import sys
 import warnings
+from collections import Counter
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
@@ -15,14 +13,20 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 import odvlab
+from odvlab.commands.destination import Destination, inputs_of
+from odvlab.commands.method_names import parse_method
 from odvlab.datasets.audit import Audit, audit
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.loading import load_faces
 from odvlab.evaluation import protocols
-from odvlab.evaluation.comparison import DEFAULT_METHODS, compare, details_of
+from odvlab.evaluation.arguments import checked_sizes
+from odvlab.evaluation.comparison import DEFAULT_METHODS, compare
+from odvlab.evaluation.corruptions import Block, Corruption, Noise, Roll, Shift
 from odvlab.evaluation.summary import summarize
-from odvlab.report.export import export, readable, to_csv
+from odvlab.files import OutputFolder
+from odvlab.report.export import EXPORTED, exported_files, readable, to_csv
 from odvlab.report.faces import contact_sheet
+from odvlab.report.style import as_pdf, dataset_title
 
 CONTROL = "Control: face blanked"
 
@@ -35,12 +39,22 @@ _PROTOCOLS: dict[str, Any] = {
     "open-set": protocols.OpenSet,
 }
 _PROTOCOL_OPTIONS = ("n", "column", "gallery", "probe", "repeats", "seed")
+_CORRUPTIONS = {
+    "block": (Block, "cover these shares of each probe, such as 0.1 0.2"),
+    "noise": (Noise, "add noise of these standard deviations, such as 0.05 0.1"),
+    "shift": (Shift, "move each probe by these shares of its width"),
+    "roll": (Roll, "turn each probe by these angles, in degrees"),
+}
 _EYES: dict[str, str | bool] = {"given": True, "opencv": "opencv", "ignore": False}
 _RANDOM_REPEATS = 5
+_AUDIT_FILES = ("images.csv", "audit.csv", "faces.pdf")
+_ALL_FILES = (*_AUDIT_FILES, *EXPORTED, "run.txt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", help="a folder, zip, CSV manifest, .npz or .mat file, or orl or rendered")
+    """Declare the command's options."""
+    kinds = "a folder, zip, CSV manifest, .npz or .mat file, or orl or rendered; give several for a study"
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=kinds)
     add = parser.add_argument_group("reading").add_argument
     sides: dict[str, Any] = {"nargs": 2, "type": int, "metavar": ("HEIGHT", "WIDTH")}
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -57,17 +71,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("methods").add_argument
     example = 'such as ODV "TanTriggs+Eigenfaces(n_components=40)" my_module:MyMethod'
     add("--methods", **several, metavar="METHOD", help=f"{example} (default: {' '.join(DEFAULT_METHODS)})")
+    add("--sizes", **several, type=_size, metavar="VECTORS", help="numbers of vectors, such as 5 20 own")
     add("--against", metavar="METHOD", help="the method to test the others against (default: the first)")
     add("--no-control", action="store_true", help="do not run Eigenfaces with the face blanked out")
 
     add = parser.add_argument_group("splits").add_argument
-    add("--protocol", choices=_PROTOCOLS, default="halves", help="default: halves")
-    add("--n", type=int, help="gallery images of each person")
+    add("--protocol", choices=_PROTOCOLS, help="default: halves, or per-person with --n")
+    add("--n", **several, type=int, help="gallery images of each person, such as 2 3 4 5")
     add("--column", help="for leave-one-out (default: condition) and by-column")
     add("--gallery", **several, metavar="VALUE", help="for by-column: the values to enrol")
     add("--probe", **several, metavar="VALUE", help="for by-column: the values to probe with")
     add("--repeats", type=int, help=f"random splits (default: {_RANDOM_REPEATS})")
-    add("--seed", type=int, help="default: 0")
+    add("--seed", type=int, help="of the splits and the corruptions (default: 0)")
+
+    add = parser.add_argument_group("corruptions of the probes").add_argument
+    for name, (_, effect) in _CORRUPTIONS.items():
+        add(f"--{name}", **several, type=float, metavar="LEVEL", help=effect)
 
     add = parser.add_argument_group("running").add_argument
     add("--output", type=Path, metavar="FOLDER", help="default: results/compare/NAME-PROTOCOL")
@@ -76,121 +95,174 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    protocol = _protocol(arguments)
-    methods = {text: _method(text) for text in arguments.methods or DEFAULT_METHODS}
+    """Check the options, audit the faces, compare the methods, and write the results."""
+    arguments.protocol = arguments.protocol or ("per-person" if arguments.n else "halves")
+    corruptions = _corruptions(arguments)
+    study = _protocols(arguments, has_corruptions=bool(corruptions))
+    checked_sizes(arguments.sizes)
+    methods = {text: parse_method(text) for text in arguments.methods or DEFAULT_METHODS}
     if arguments.against not in (None, *methods):
         raise ValueError(f"--against must be one of the methods: {', '.join(methods)}.")
+    if arguments.output:
+        OutputFolder(arguments.output, arguments.paths)  # Refused before a slow reading.
+
     reading = {name: getattr(arguments, name) for name in ("pattern", "exclude", "size", "shape")}
-    faces = load_faces(arguments.path, eyes=_EYES[arguments.eyes], **reading)
-    folder = (arguments.output or Path("results/compare") / f"{faces.name}-{arguments.protocol}").expanduser()
-    findings = audit(faces, min_images=(arguments.n or 1) + 1)
+    loaded = {path: load_faces(path, eyes=_EYES[arguments.eyes], **reading) for path in arguments.paths}
+    destination = _destination(arguments, loaded)
+    destination.folder().check(_AUDIT_FILES if arguments.audit_only else _ALL_FILES)
+    fewest = max(arguments.n or [1]) + 1
+    audits = {name: audit(faces, min_images=fewest) for name, faces in _named(loaded).items()}
+    findings = "\n\n".join(map(repr, audits.values()))
     print(findings, flush=True)
     if arguments.audit_only:
-        print(f"\nWrote {', '.join(path.name for path in _write_audit(findings, folder))} to {folder}")
+        _require_no_other_results(destination.folder(), audits)
+        _write(destination, _audit_files(audits), stale=_AUDIT_FILES)
         return
-    faces = _usable(findings, protocol, arguments.clean)
-    if faces.images.ndim == 3 and not arguments.no_control:
+
+    sets = {name: _usable(each, study, arguments.clean) for name, each in audits.items()}
+    if all(faces.images.ndim == 3 for faces in sets.values()) and not arguments.no_control:
         methods[CONTROL] = make_pipeline(odvlab.BlankFace(), odvlab.Eigenfaces())
-
-    checkpoints = folder / ".checkpoints"
-    options = {"n_jobs": arguments.jobs, "checkpoints": checkpoints, "scheduler": arguments.scheduler}
-    with warnings.catch_warnings():
+    options = {"sizes": arguments.sizes, "corruptions": corruptions, "scheduler": arguments.scheduler}
+    with destination.checkpoints() as checkpoints, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Audit of")  # It was printed above.
-        table = compare(faces, methods, protocol, **options)
-    ran = set(table["method"][table["error"] == ""])
-    against = arguments.against if arguments.against in ran else None
-    text = _as_text(table, against, protocol)
-    print(f"\n{text}", flush=True)
-    if ran <= {CONTROL}:
+        table = compare(sets, methods, study, n_jobs=arguments.jobs, checkpoints=checkpoints, **options)
+        ran = set(table["method"][table["error"] == ""])
+        summary = summarize(table, arguments.against if arguments.against in ran else None)
+        text = _as_text(summary, sets, study)
+        print(f"\n{text}", flush=True)
+        if ran - {CONTROL}:
+            record = {"run.txt": f"{findings}\n\n{text}\n\n{_hashes(audits, sets)}"}
+            _write(destination, _audit_files(audits) | exported_files(table, summary) | record, _ALL_FILES)
+    if not ran - {CONTROL}:
         raise ValueError("No method could run. The reasons are above.")
-    written = [*_write_audit(findings, folder), *export(table, folder, against), folder / "run.txt"]
-    written[-1].write_text(f"{findings}\n\n{text}\n\nData SHA-256: {faces.fingerprint}\n", encoding="utf-8")
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    print(f"\nWrote {', '.join(path.name for path in written)} to {folder}")
 
 
-def _protocol(arguments: argparse.Namespace) -> protocols.Protocol:
+def _size(text: str) -> int | None:
+    if text != "own" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(
+            f"give whole numbers, or own for a method's own setting, not {text!r}"
+        )
+    return None if text == "own" else int(text)
+
+
+def _corruptions(arguments: argparse.Namespace) -> list[Corruption]:
+    given = {kind: getattr(arguments, name) for name, (kind, _) in _CORRUPTIONS.items()}
+    return [kind(levels, seed=arguments.seed or 0) for kind, levels in given.items() if levels]
+
+
+def _protocols(arguments: argparse.Namespace, has_corruptions: bool) -> list[protocols.Protocol]:
+    """The protocol, once for each gallery size."""
     kind = _PROTOCOLS[arguments.protocol]
     given = {name: value for name in _PROTOCOL_OPTIONS if (value := getattr(arguments, name)) is not None}
     defaults = {field.name: field.default for field in fields(kind)}
+    if has_corruptions and "seed" not in defaults:
+        given.pop("seed", None)
     for name in _PROTOCOL_OPTIONS:
         if name in given and name not in defaults:
             raise ValueError(f"--protocol {arguments.protocol} takes no --{name}. Choose another --protocol.")
         if name not in given and defaults.get(name) is MISSING:
             raise ValueError(f"--protocol {arguments.protocol} needs --{name}.")
-    is_random = "repeats" in defaults and (kind is not protocols.ByColumn or "n" in given)
-    return kind(**({"repeats": _RANDOM_REPEATS} if is_random else {}) | given)
+    if "repeats" in defaults and (kind is not protocols.ByColumn or "n" in given):
+        given.setdefault("repeats", _RANDOM_REPEATS)
+    return [kind(**given | {"n": n}) for n in sorted(set(given["n"]))] if "n" in given else [kind(**given)]
 
 
-def _method(text: str) -> Any:
-    """Steps joined by + outside brackets, as one estimator."""
-    steps = [_step(part.strip()) for part in re.split(r"\+(?![^()]*\))", text)]
-    return steps[0] if len(steps) == 1 else make_pipeline(*steps)
+def _destination(arguments: argparse.Namespace, loaded: dict[str, FaceSet]) -> Destination:
+    """Two runs are the same if they differ only in how they are run."""
+    ignored = ("paths", "output", "jobs", "scheduler")
+    options = {name: value for name, value in vars(arguments).items() if name not in ignored}
+    inputs = [place for path, faces in loaded.items() for place in inputs_of(path, faces)]
+    data = [faces.fingerprint for faces in loaded.values()]
+    identity = repr((sorted(options.items()), [str(place.resolve()) for place in inputs], data))
+    names = "+".join(faces.name for faces in loaded.values())[:60]
+    name = f"{names}-{'audit' if arguments.audit_only else arguments.protocol}"
+    return Destination(arguments.output, inputs, name, hashlib.sha256(identity.encode()).hexdigest()[:10])
 
 
-def _step(text: str) -> Any:
-    """A built-in name or `module:name`, and then any settings in brackets."""
-    name, bracket, settings = text.partition("(")
-    known = {key: value for key in dir(odvlab) if hasattr(value := getattr(odvlab, key), "fit")}
-    by_lower_case = {key.lower(): value for key, value in known.items()}
-    if ":" not in name and name.lower() not in by_lower_case:
-        raise ValueError(f"No method {name!r}. Use module:name for your own, or {', '.join(sorted(known))}.")
-    if ":" in name and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        found = (
-            pkgutil.resolve_name(name.replace(".py:", ":")) if ":" in name else by_lower_case[name.lower()]
-        )
-        call: Any = ast.parse(f"call({settings if bracket else ')'}", mode="eval").body
-        values = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-        ready = hasattr(found, "fit") and not isinstance(found, type) and not bracket
-        return found if ready else found(*map(ast.literal_eval, call.args), **values)
-    except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
-        raise ValueError(f"Cannot make the method {text}: {error}") from error
+def _named(loaded: dict[str, FaceSet]) -> dict[str, FaceSet]:
+    """The sets by name, and those that share a name by their paths."""
+    names = {}
+    for path, faces in loaded.items():
+        # Tables spell "yaleb" as Yale B, which the extended database is not.
+        is_variant = faces.database and faces.database.title != dataset_title(faces.name)
+        names[path] = faces.database.title if faces.database and is_variant else faces.name
+    counts = Counter(names.values())
+    return {name if counts[name] == 1 else path: loaded[path] for path, name in names.items()}
 
 
-def _usable(findings: Audit, protocol: protocols.Protocol, clean: bool) -> FaceSet:
+def _usable(findings: Audit, study: list[protocols.Protocol], clean: bool) -> FaceSet:
     """The faces to compare on, or an error before any fit."""
+    faces, found = findings.faces, set(findings.table["finding"])
     if clean:
         faces = findings.cleaned()
-        print(f"--clean keeps {len(faces):,} of {len(findings.faces):,} images.")
-        return faces
-    found = set(findings.table["finding"])
-    if "blank" in found:
-        raise ValueError("No method takes blank images. Remove them, or add --clean.")
+        print(f"--clean keeps {len(faces):,} of {len(findings.faces):,} images of {faces.name}.")
+    elif "blank" in found:
+        raise ValueError(f"{faces.name}: No method takes blank images. Remove them, or add --clean.")
     try:
-        protocol.split(findings.faces)
+        for protocol in study:
+            protocol.split(faces)
     except ValueError as error:
-        remedy = " --clean leaves out those with too few." if "too few images" in found else ""
-        raise ValueError(f"{error}{remedy}") from error
-    return findings.faces
+        remedy = " --clean leaves out those with too few." if "too few images" in found and not clean else ""
+        raise ValueError(f"{faces.name}: {error}{remedy}") from error
+    return faces
 
 
-def _write_audit(findings: Audit, folder: Path) -> list[Path]:
-    faces = findings.faces
-    folder.mkdir(parents=True, exist_ok=True)
+def _audit_files(audits: dict[str, Audit]) -> dict[str, str | bytes]:
+    """Every image with its labels, the findings, and a contact sheet for each set of pictures."""
+
+    def joined(tables: dict[str, pd.DataFrame]) -> str:
+        return to_csv(
+            pd.concat(tables, names=["dataset"]).droplevel(1) if len(tables) > 1 else tables.popitem()[1]
+        )
+
+    sets = {name: findings.faces for name, findings in audits.items()}
+    files: dict[str, str | bytes] = {
+        "images.csv": joined({name: _listing(faces) for name, faces in sets.items()}),
+        "audit.csv": joined({name: findings.table for name, findings in audits.items()}),
+    }
+    sheets = [contact_sheet(faces) for faces in sets.values() if faces.images.ndim == 3]
+    return files | {"faces.pdf": as_pdf(sheets, dpi=150)} if sheets else files
+
+
+def _listing(faces: FaceSet) -> pd.DataFrame:
     labels = pd.DataFrame({"image": range(len(faces)), "file": faces.files, "person": faces.people})
-    listing = pd.concat([labels, faces.meta], axis=1)
-    written = {folder / "images.csv": listing, folder / "audit.csv": findings.table}
-    for path, table in written.items():
-        path.write_text(to_csv(table), encoding="utf-8", newline="")
-    if faces.images.ndim != 3:
-        return list(written)
-    # Not a PNG, which would become a face if the output lies within the folder of faces.
-    contact_sheet(faces).savefig(folder / "faces.pdf", dpi=150, metadata={"CreationDate": None})
-    return [*written, folder / "faces.pdf"]
+    return labels.join(faces.meta, rsuffix="_meta")
 
 
-def _as_text(table: pd.DataFrame, against: str | None, protocol: protocols.Protocol) -> str:
-    summary, details = summarize(table, against), details_of(table)
-    faces = details.faces
-    lines = [f"{protocol} on {len(faces):,} images. Brackets hold 95% intervals."]
+def _hashes(audits: dict[str, Audit], sets: dict[str, FaceSet]) -> str:
+    lines = []
+    for name, faces in sets.items():
+        lines.append(f"Data SHA-256: {faces.fingerprint}" + (f" ({name})" if len(sets) > 1 else ""))
+        if audits[name].faces.fingerprint != faces.fingerprint:
+            lines.append(f"Before --clean: {audits[name].faces.fingerprint}")
+    return "\n".join(lines) + "\n"
+
+
+def _require_no_other_results(folder: OutputFolder, audits: dict[str, Audit]) -> None:
+    """An audit beside the results of other faces would be taken for theirs."""
+    if written := set(folder.written()) & {*EXPORTED, "run.txt"}:
+        record = (folder.path / "run.txt").read_text(encoding="utf-8") if "run.txt" in written else ""
+        are_these = all(findings.faces.fingerprint in record for findings in audits.values())
+        if not are_these or record.count("Data SHA-256:") != len(audits):
+            raise ValueError(f"{folder.path} holds the results of other faces. Choose another --output.")
+
+
+def _write(destination: Destination, files: dict[str, str | bytes], stale: tuple[str, ...]) -> None:
+    print(f"\nWrote {', '.join(files)} to {destination.write(files, stale)}")
+
+
+def _as_text(summary: pd.DataFrame, sets: dict[str, FaceSet], study: list[protocols.Protocol]) -> str:
+    images = " and ".join(f"{len(faces):,} images of {name}" for name, faces in sets.items())
+    lines = [f"{', '.join(map(str, study))} on {images}. Brackets hold 95% intervals."]
     if summary["splits"].any():
         width = shutil.get_terminal_size((160, 24)).columns
         shown = readable(summary[summary["splits"] > 0]).drop(columns="Error", errors="ignore")
-        lines.append(shown.rename_axis(None).to_string(line_width=width))
-    lines += [f"{method}: {error}" for method, error in summary["error"].items() if error]
+        lines.append(shown.to_string(line_width=width, index_names=shown.index.nlevels > 1))
+    failed = summary[summary["error"] != ""].reset_index()
+    for row in failed.drop_duplicates(["dataset", "method", "error"]).itertuples():
+        lines.append(f"{row.method}{f' on {row.dataset}' if len(sets) > 1 else ''}: {row.error}")
     if CONTROL in summary.index:
-        chance = 100 / len(set(faces.people[details.splits[0].gallery]))
-        lines.append(f"The control sees only each picture's border. Guessing scores {chance:.1f}%.")
+        chances = [100 / len(set(faces.people[study[0].split(faces)[0].gallery])) for faces in sets.values()]
+        guessing = " and ".join(f"{chance:.1f}%" for chance in chances)
+        lines.append(f"The control sees only each picture's border. Guessing scores {guessing}.")
     return "\n".join(lines)

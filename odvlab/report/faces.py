@@ -5,17 +5,30 @@ from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
 from odvlab.datasets.faceset import FaceSet
-from odvlab.report.style import PALETTE, Plot, panels, styled
+from odvlab.report.style import PALETTE, Plot, panels, styled, wrapped
 
 _TILE_INCHES = 0.8
-_LABEL_LENGTH = 14
+_LABEL_LENGTH = 13
 
 
 @styled
 def contact_sheet(faces: FaceSet, which: ArrayLike | None = None, count: int = 40, columns: int = 10) -> Plot:
-    """Up to `count` faces spread over the set, or over the images `which`, each under its person's name.
+    """A sample of the faces, each under its person's name. A frame marks one aligned without its eyes.
 
-    A frame marks a face that was aligned without its eyes.
+    Parameters
+    ----------
+    faces : FaceSet
+    which : array of positions, or a mask, optional
+        The images to choose from. By default all.
+    count : int
+        The most to show. They are spread over the set.
+    columns : int
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> len(contact_sheet(odvlab.load_faces("orl"), count=20).axes)
+    20
     """
     chosen = np.arange(len(faces))[slice(None) if which is None else np.asarray(which)]
     if not len(chosen):
@@ -33,8 +46,7 @@ def contact_sheet(faces: FaceSet, which: ArrayLike | None = None, count: int = 4
         axis.set_axis_off()
     for axis, picture, position in zip(axes.flat, pictures, chosen, strict=False):
         axis.imshow(picture, vmin=low, vmax=high)
-        name = str(faces.people[position])
-        axis.set_title(name if len(name) <= _LABEL_LENGTH else f"{name[:7]}…{name[-6:]}", fontsize=7, pad=2)
+        axis.set_title(wrapped(faces.people[position], _LABEL_LENGTH, lines=1), fontsize=7, pad=2)
         if not found[position]:
             axis.add_patch(Rectangle((0, 0), 1, 1, transform=axis.transAxes, fill=False, ec=PALETTE[3], lw=5))
     return figure

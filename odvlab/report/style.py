@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from itertools import combinations, pairwise
 from typing import Any, ParamSpec, TypeVar
@@ -15,6 +15,7 @@ import seaborn
 from IPython import get_ipython
 from IPython.core.pylabtools import select_figure_formats
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
@@ -140,6 +141,16 @@ def as_png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", bbox_inches="tight", metadata={"Software": None})
     return picture.getvalue()
+
+
+@styled
+def as_pdf(figures: Iterable[Figure], dpi: int = 300) -> bytes:
+    """Figures as the pages of a PDF, with pictures at `dpi`. The same figures give the same bytes."""
+    document = io.BytesIO()
+    with PdfPages(document, metadata={"CreationDate": None}) as pages:
+        for figure in figures:
+            pages.savefig(figure, dpi=dpi)
+    return document.getvalue()
 
 
 def wrapped(text: object, width: int, lines: int = 3) -> str:

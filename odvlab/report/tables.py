@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 RATE_TITLES = {"rank1": "Rank-1 (%)", "rank5": "Rank-5 (%)", "eer": "EER (%)", "open_set": "Open set (%)"}
-_TITLES = {
-    name: name.capitalize() for name in ("dataset", "protocol", "corruption", "level", "size", "method")
-}
 
 
 def with_intervals(
@@ -62,7 +60,7 @@ def wide(
     table : DataFrame
         Such as a table of `summarize`.
     column : str
-        The numbers to show.
+        The numbers to show. Without intervals it may also hold text.
     index, columns : str or list of str
         The columns or index levels whose values go down and across. Together they must tell the rows apart.
     scale, digits
@@ -102,8 +100,12 @@ def _labels(table: pd.DataFrame, names: str | list[str]) -> pd.Index:
 
 
 def fixed(values: pd.Series, scale: float, digits: int, sign: bool = False) -> list[str]:
-    """Numbers as text with `digits` decimals, and gaps as blanks. The arguments are `with_intervals`'."""
-    return ["" if pd.isna(value) else f"{scale * value:{'+' if sign else ''}z.{digits}f}" for value in values]
+    """Numbers as text with `digits` decimals, and gaps as blanks. Text stays as it is."""
+    pattern = f"{'+' if sign else ''}z.{digits}f"
+    return [
+        value if isinstance(value, str) else "" if pd.isna(value) else format(scale * value, pattern)
+        for value in values
+    ]
 
 
 def readable(summary: pd.DataFrame) -> pd.DataFrame:
@@ -131,10 +133,26 @@ def readable(summary: pd.DataFrame) -> pd.DataFrame:
     }
     filled = {title: cells for title, cells in columns.items() if any(cells)}
     index = _labels(summary, [*varying(summary), "method"])
-    return pd.DataFrame(filled, index=index.set_names([_TITLES.get(name, name) for name in index.names]))
+    return pd.DataFrame(filled, index=index.set_names([title_of(name) for name in index.names]))
+
+
+def keys_of(summary: pd.DataFrame) -> list[str]:
+    """The columns that name the experiments in a table of `summarize`, those of its `by` included."""
+    return [key for key in summary.columns[: summary.columns.get_loc("splits")] if key != "method"]
 
 
 def varying(summary: pd.DataFrame) -> list[str]:
-    """The columns that tell the experiments in a table of `summarize` apart: those with several values."""
-    keys = summary.columns[: summary.columns.get_loc("splits")]
-    return [key for key in keys if summary[key].nunique(dropna=False) > 1]
+    """Those of `keys_of` that have several values, and so tell the experiments apart."""
+    return [key for key in keys_of(summary) if summary[key].nunique(dropna=False) > 1]
+
+
+def group_numbers(table: pd.DataFrame, keys: list[str]) -> NDArray[np.intp]:
+    """A number for each row, which rows share if they agree in the columns `keys`, gaps included."""
+    if not keys:
+        return np.zeros(len(table), np.intp)
+    return table.groupby(keys, sort=False, dropna=False, observed=True).ngroup().to_numpy()
+
+
+def title_of(key: str) -> str:
+    """The heading for a column of a table of `compare`."""
+    return {"n": "n", "size": "Vectors"}.get(key, key[:1].upper() + key[1:])
