@@ -1,6 +1,7 @@
 """ODV beside the published algorithm, the linear-algebra floor and a dense product with explicit ODVs."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from benchmarks.timing import Ratio, Workload, best_time, peak_megabytes, workloads
 from odvlab import ODV
 from odvlab.linalg import Floats, unit_rows
-from odvlab.methods.odv.literal import literal_vectors
+from odvlab.methods.odv.literal import literal_scores, literal_vectors
 
 SAMPLED_PEOPLE = 4
 
@@ -22,17 +23,27 @@ def run(data: Path | None) -> Iterator[Ratio]:
 def _fitting(workload: Workload) -> Iterator[Ratio]:
     name, images, people = workload[:3]
     on_protocol = name in ("feret", "pie", "ar")
-    everyone, count = np.unique(people), ODV().fit(images, people).n_vectors_
+    everyone, published = np.unique(people), ODV(constraint="coefficients").fit(images, people)
+    count = published.n_vectors_
     sample = everyone[:: len(everyone) // SAMPLED_PEOPLE][:SAMPLED_PEOPLE]
-    literal = best_time(lambda: literal_vectors(images, people, count, only=sample), repeats=1)
-    yield Ratio(
-        f"ODV.fit, {count} ODVs",
-        name,
-        f"Algorithm 1, scaled from {len(sample)} people",
-        best_time(lambda: ODV(count).fit(images, people)),
-        literal * len(everyone) / len(sample),
-        100 if on_protocol else None,
+    algorithm_1 = partial(literal_vectors, images, people, count, "coefficients", only=sample)
+    np.testing.assert_allclose(
+        published.match_scores(workload.probes[:20])[:, np.isin(everyone, sample)],
+        literal_scores(workload.probes[:20], algorithm_1()),
+        rtol=0,
+        atol=1e-8,
     )
+    literal = best_time(algorithm_1, repeats=1) * len(everyone) / len(sample)
+    # "coefficients" finds the same vectors as Algorithm 1. "vector", the default, finds as many others.
+    for constraint in ("coefficients", "vector"):
+        yield Ratio(
+            f"ODV.fit, {count} ODVs, {constraint}",
+            name,
+            f"Algorithm 1, scaled from {len(sample)} people",
+            best_time(partial(ODV(count, constraint).fit, images, people)),
+            literal,
+            100 if on_protocol else None,
+        )
     rows = images.reshape(len(images), -1)
     shorter = rows if len(rows) <= rows.shape[1] else rows.T
     floor = best_time(lambda: np.linalg.eigh(shorter @ shorter.T), repeats=5)

@@ -33,10 +33,6 @@ def _large(name: str, faces: FaceSet) -> Iterator[Ratio]:
     yield Ratio(
         f"{name}, fit and 1,000 probes ({seconds:.0f} s)", data, "8 GB", inputs + megabytes, 8000, 1, "MB"
     )
-    estimate = model._bytes_needed(len(faces), faces.images[0].size, 2000) / 1e6
-    yield Ratio(
-        f"{name}, the estimate that fit checks", data, "the measured peak", estimate, megabytes, None, "MB"
-    )
     model.fit(faces.images[:240], faces.people[:240])
     few, many = (np.broadcast_to(faces.images[0], (count, 80, 80)) for count in (5_000, 100_000))
     (seconds, peak), reference = (
@@ -76,7 +72,7 @@ def _fit_costs(faces: FaceSet, people: int) -> dict[str, tuple[float, float]]:
         for name, method in METHODS.items()
     }
     seconds, megabytes = measure(
-        lambda: literal_vectors(faces.images, faces.people, 198, only=faces.people[:1])
+        lambda: literal_vectors(faces.images, faces.people, 198, "coefficients", only=faces.people[:1])
     )
     return costs | {
         "Algorithm 1": (seconds * people, megabytes + people * 198 * faces.images[0].nbytes / 1e6)

@@ -1,4 +1,4 @@
-"""The one spectrum routine, the rank rule and the sign rule."""
+"""The spectrum of a set of images, the rank rule and the sign rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,34 +13,69 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 def numerical_rank(values: Floats, size: int) -> int:
-    """Count the singular values (or eigenvalues of a Gram matrix) that rounding alone cannot explain.
+    """Count the singular values, or eigenvalues of a Gram matrix, that rounding alone cannot explain.
 
-    `size` is the larger side of the matrix that they came from.
+    Parameters
+    ----------
+    values : ndarray of shape (r,)
+    size : int
+        The larger side of the matrix that they came from.
+
+    Returns
+    -------
+    int
     """
     return int(np.count_nonzero(values > size * EPSILON * values.max(initial=0.0)))
 
 
 def signs(rows: Floats) -> Floats:
-    """The factor ±1, (k,), that makes the largest entry of each of `rows` (k, d) positive.
+    """Find the factor ±1 that makes the largest entry of each row positive.
 
     BLAS builds disagree on the signs of eigenvectors, so whatever is shown or stored follows this rule.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (k, d)
+
+    Returns
+    -------
+    ndarray of shape (k,)
     """
     return np.where(rows.max(axis=1) >= -rows.min(axis=1), 1.0, -1.0)
 
 
 def unit_rows(rows: Floats) -> Floats:
-    """Each of `rows` (n, d) scaled to length 1. A row of zeros stays as it is."""
+    """Scale each row to length 1. A row of zeros stays as it is.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n, d)
+
+    Returns
+    -------
+    ndarray of shape (n, d)
+    """
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     return rows / np.where(lengths > 0, lengths, 1)[:, None]
 
 
 def positive_eigenpairs(symmetric: Floats, count: int | None = None) -> tuple[Floats, Floats]:
-    """Non-zero eigenvalues (r,), largest first, and eigenvectors (n, r) of a semi-definite matrix.
+    """Find the eigenpairs of a semi-definite matrix whose eigenvalues are not zero.
 
-    With a `count`, no more than that many are returned, which is much faster when it is a small part.
+    Parameters
+    ----------
+    symmetric : ndarray of shape (n, n)
+    count : int, optional
+        The most to return, which is much faster when it is a small part of n.
+
+    Returns
+    -------
+    values : ndarray of shape (r,)
+        Largest first.
+    vectors : ndarray of shape (n, r)
     """
-    leading = count and krylov_eigenpairs(lambda rows: rows @ symmetric, symmetric[:0], count)
-    values, vectors = leading or np.linalg.eigh(symmetric)
+    leading = krylov_eigenpairs(lambda rows: rows @ symmetric, symmetric[:0], count) if count else None
+    values, vectors = np.linalg.eigh(symmetric) if leading is None else leading
     rank = min(numerical_rank(values, len(symmetric)), count or len(values))
     return values[::-1][:rank].copy(), np.ascontiguousarray(vectors[:, ::-1][:, :rank])
 
@@ -48,13 +83,24 @@ def positive_eigenpairs(symmetric: Floats, count: int | None = None) -> tuple[Fl
 def krylov_eigenpairs(
     multiply: Callable[[Floats], Floats], constraints: Floats, count: int, width: int = 8
 ) -> tuple[Floats, Floats] | None:
-    """The top `count` eigenpairs, ascending, to rounding error, by block Lanczos with a fixed start.
+    """Find the top eigenpairs of a symmetric matrix, to rounding error, by block Lanczos with a fixed start.
 
-    `multiply` takes `width` rows to those rows times a symmetric matrix (n, n). The eigenvectors are sought
-    among the vectors orthogonal to the orthonormal rows `constraints` (m, n).
+    Parameters
+    ----------
+    multiply : callable
+        Takes `width` rows to those rows times the matrix, (n, n).
+    constraints : ndarray of shape (m, n)
+        Orthonormal rows, to which the eigenvectors must be orthogonal.
+    count : int
+    width : int, default=8
+        The rows in a block.
 
-    None if a full decomposition is the better way: the basis would pass two thirds of the matrix's side,
-    the matrix's rank is exhausted, or an eigenvalue repeats more often than one block can reveal.
+    Returns
+    -------
+    tuple of ndarrays of shapes (count,) and (n, count), or None
+        The eigenvalues, ascending, and the eigenvectors. None if a full decomposition is the better way: the
+        basis would pass two thirds of the matrix's side, the matrix's rank is exhausted, or an eigenvalue
+        repeats more often than one block can reveal.
     """
     size = constraints.shape[1]
     most, next_check = 2 * (size - len(constraints)) // 3, int(2.2 * count) + 14 * width
@@ -204,7 +250,7 @@ def _drops_only_zeros(found: Spectrum) -> bool:
     if rank == side:
         return True
     # Random directions outside the kept ones meet whatever the rows have there.
-    dropped = np.random.default_rng(0).standard_normal((4, side))
+    dropped: Floats = np.random.default_rng(0).standard_normal((4, side))
     for _ in range(2):
         dropped = unit_rows(dropped - dropped @ kept @ kept.T)
     remainder = np.linalg.norm(dropped @ wide, axis=1).max() * np.sqrt(side - rank)
@@ -212,6 +258,15 @@ def _drops_only_zeros(found: Spectrum) -> bool:
 
 
 def orthonormal_basis(rows: Floats) -> Floats:
-    """An orthonormal basis (rank, d) of the span of a few `rows` (n, d), by SVD, so duplicates are safe."""
+    """Find an orthonormal basis of the span of a few rows, by SVD, so duplicates are safe.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n, d)
+
+    Returns
+    -------
+    ndarray of shape (rank, d)
+    """
     left, values, _ = np.linalg.svd(unit_rows(rows).T, full_matrices=False)
     return left[:, : numerical_rank(values, max(rows.shape))].T

@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 
 from odvlab import APCA, PRM, Eigenfaces, MergedAPCA, load_faces, load_model, save_model
 from odvlab.methods.apca import literal
 from odvlab.methods.apca.rotations import choose_by_error, random_planes, resampled_roles, turn
-from odvlab.methods.apca.samples import Samples, condition_codes, deal_people
+from odvlab.methods.apca.samples import Samples, condition_codes, deal_people, training_samples
 from odvlab.methods.apca.warp import Powers, Warp, fuse, measure, opt_surface, tune
 
 ROTATIONS = ["sets", "resampled", "angle", "error"]
@@ -72,7 +73,7 @@ def test_apca_is_pca_then_the_literal_warp():
     X, y, condition = flat(grid(size=9, noise=2))
     coordinates = PCA(5).fit_transform(X)
     R, ZGamma = literal_member(*[coordinates.reshape(12, 4, 5)] * 2)
-    model = APCA(5, unit_length=False).fit(X, y, condition)
+    model = APCA(5, reference=0, unit_length=False).fit(X, y, condition)
     assert_allclose(pdist(model.transform(X)), pdist(coordinates @ (ZGamma @ R).T))
     assert_allclose(model.gallery_, model.transform(X), atol=1e-10)
 
@@ -83,7 +84,7 @@ def test_merged_apca_is_the_literal_fusion_under_the_papers_roles(count):
     coordinates = PCA(5).fit(X[y < 8]).transform(X)
     sets = coordinates.reshape(count, 8, 4, 5)
     members = [literal_member(own, np.concatenate(sets[1:])) for own in sets]
-    model = MergedAPCA(5, unit_length=False).fit(X, y, condition, sets=y // 8)
+    model = MergedAPCA(5, reference=0, unit_length=False).fit(X, y, condition, sets=y // 8)
     assert_allclose(pdist(model.transform(X)), pdist(coordinates @ literal.delta(members).T))
     assert_allclose(model.gallery_, model.transform(X), atol=1e-10)
     for member, (R, ZGamma) in zip(model.members_, members, strict=True):
@@ -120,7 +121,7 @@ def test_switching_steps_off_gives_eigenfaces_and_prm(orl):
 
 def test_one_power_can_be_given_and_the_other_searched():
     X, y, condition = flat(grid(noise=2))
-    warp = APCA(p=-0.33, pca=False, unit_length=False).fit(X, y, condition).warp_
+    warp = APCA(p=-0.33, pca=False, reference=0, unit_length=False).fit(X, y, condition).warp_
     costs = opt_surface(warp, Samples(X, y, condition), Powers(p=np.array([-0.33])))
     assert (warp.p, warp.q) == (-0.33, Powers().q[costs.argmin()])
 
@@ -191,7 +192,7 @@ def test_the_reference_reaches_the_search():
     s = grid(noise=2)
     fits = [
         APCA(reference=reference, unit_length=False).fit(*flat(data)).warp_[-2:]
-        for data, reference in [(s, 2), (s[:, [2, 0, 1, 3]], None), (s, None)]
+        for data, reference in [(s, 2), (s[:, [2, 0, 1, 3]], 0), (s, 0)]
     ]
     assert fits[0] == fits[1] != fits[2]
 
@@ -271,7 +272,7 @@ def test_choosing_by_error_merges_complementary_warps_and_shuns_a_noisy_one():
 def test_rotations_by_error_are_chosen_from_the_resampled_ones():
     X, y, condition = flat(grid(noise=2))
     pool, model = (
-        MergedAPCA(4, *settings, unit_length=False).fit(X, y, condition)
+        MergedAPCA(4, *settings, reference=0, unit_length=False).fit(X, y, condition)
         for settings in [("resampled", 24), ("error", 3)]
     )
     samples = Samples(pool.transform(X) @ np.linalg.inv(pool.fusion_), y, condition)
@@ -285,14 +286,18 @@ def test_rotations_by_error_are_chosen_from_the_resampled_ones():
         (MergedAPCA(30), {}, "give only 18"),
         (APCA(0), {}, "n_components"),
         (APCA(pca=False), {}, "Leave pca=True"),
-        (APCA(p=np.nan), {}, "p must be"),
-        (APCA(q="1"), {}, "q must be"),
+        (APCA(p=np.nan), {}, "'p' parameter"),
+        (APCA(q="1"), {}, "'q' parameter"),
         (APCA(reference="neutral"), {}, "reference condition 'neutral'"),
         (APCA(reference="1"), {"condition": [0, 1, 2, 3] * 12}, r"are \[0, 1, 2, 3\]"),
         (APCA(), {"condition": [0, 1]}, "one for each image"),
-        (MergedAPCA(rotations="random"), {}, "must be one of"),
+        (MergedAPCA(rotations="random"), {}, "'rotations' parameter"),
         (MergedAPCA(n_rotations=1), {}, "at least 2"),
-        (MergedAPCA(angle=-1), {}, "degrees"),
+        (MergedAPCA(angle=-1), {}, "'angle' parameter"),
+        (MergedAPCA(members=[2]), {}, "positions from 0 to 1"),
+        (MergedAPCA(members=[]), {}, "positions from 0 to 1"),
+        (MergedAPCA(members=[True, False]), {}, "positions from 0 to 1"),
+        (MergedAPCA(members=0), {}, "'members' parameter"),
         (MergedAPCA(), {"sets": [0, 1]}, "each of the 48"),
         (MergedAPCA(), {"sets": [0] * 48}, "1 distinct"),
         (MergedAPCA(n_rotations=3), {"sets": [0] * 24 + [1] * 24}, "each of 3"),
@@ -308,11 +313,94 @@ def test_bad_settings_name_their_cause(model, side, message):
 
 
 @pytest.mark.parametrize("method", [APCA, MergedAPCA])
-def test_data_without_variation_and_sweeps_over_size_are_refused(method):
+def test_data_without_variation_is_refused_and_no_sweep_over_size_is_offered(method):
     X, y, _ = flat(grid())
     with pytest.raises(ValueError, match="several images each"):
         method().fit(X[::4], y[::4])
     with pytest.raises(ValueError, match="different images"):
         method().fit(X[::4].repeat(4, axis=0), y)
-    with pytest.raises(ValueError, match="not nested"):
-        method().fit(X, y).match_scores_by_size(X, [2, 4])
+    assert not hasattr(method().fit(X, y), "match_scores_by_size")
+
+
+@pytest.mark.parametrize("labels", ["none", "full", "gaps", "repeated"])
+@pytest.mark.parametrize("images", [2, 5])
+@pytest.mark.parametrize(
+    "model", [APCA(), *(MergedAPCA(rotations=name, n_rotations=2) for name in ROTATIONS)], ids=repr
+)
+def test_the_order_of_the_training_rows_changes_no_score(orl, model, images, labels):
+    random = np.random.default_rng(images)
+    rows = (10 * np.arange(14)[:, None] + np.arange(images)).ravel()
+    X, y, probes = orl.images[rows], orl.people[rows], orl.images[7::10]
+    X[-1] = X[-2]
+    shot = (rows % 10).astype(object)
+    condition = {
+        "none": np.full(len(rows), None),
+        "full": shot,
+        "gaps": np.where(random.random(len(rows)) < 0.4, None, shot),
+        "repeated": shot % 2,
+    }[labels]
+    expected = model.fit(X, y, condition).match_scores(probes)
+    for order in (random.permutation(len(rows)), np.arange(len(rows))[::-1]):
+        assert_allclose(
+            model.fit(X[order], y[order], condition[order]).match_scores(probes), expected, rtol=1e-6
+        )
+
+
+def test_given_sets_follow_their_rows():
+    X, y, condition = flat(grid(noise=2))
+    order, model = np.random.default_rng(0).permutation(len(X)), MergedAPCA(4, unit_length=False)
+    expected = model.fit(X, y, condition, y % 2).match_scores(X + 0.1)
+    assert_allclose(
+        model.fit(X[order], y[order], condition[order], y[order] % 2).match_scores(X + 0.1), expected
+    )
+
+
+def test_open_choices_of_reference_go_to_the_most_typical():
+    s = grid(conditions=3)
+    s[:, 1] = (s[:, 0] + s[:, 2]) / 2 + 0.01
+    X, y, condition = flat(s)
+    assert APCA(3, unit_length=False).fit(X, y, np.array(["a", "m", "z"])[condition]).reference_ == "m"
+    samples, _ = training_samples(X, y, None, None)
+    assert_array_equal(samples.features[samples.references], s[:, 1])
+
+
+def test_the_chosen_powers_are_reported():
+    X, y, condition = flat(grid(noise=2))
+    for model in (APCA(4), MergedAPCA(4, members=[1])):
+        expected = model.fit(X, y, condition).match_scores(X + 0.1)
+        model.set_params(p=model.p_, q=model.q_)
+        assert_allclose(model.fit(X, y, condition).match_scores(X + 0.1), expected)
+    both = MergedAPCA(4).fit(X, y, condition)
+    assert list(zip(both.p_, both.q_, strict=True)) == [(each.p_, each.q_) for each in both.members_]
+
+
+@pytest.mark.parametrize("rotations", ROTATIONS)
+def test_chosen_members_are_estimators_of_their_own(rotations):
+    s = grid(people=20, noise=2)
+
+    def enrolled(members):
+        model = clone(MergedAPCA(4, rotations, 3, unit_length=False, members=members))
+        return model.fit(*flat(s[:15])).set_gallery(s[15:, 0], range(5))
+
+    whole, probes = enrolled(None), s[15:, 1]
+    for position, member in enumerate(whole.members_):
+        expected = member.warp_.scale * member.match_scores(probes)
+        assert_allclose(enrolled([position]).match_scores(probes), expected)
+    assert_allclose(enrolled(range(2)).match_scores(probes), whole.first(2).match_scores(probes))
+    assert_allclose(enrolled(whole.first(1).members).fusion_, whole.first(1).fusion_)
+
+
+@pytest.mark.parametrize("method", [APCA, MergedAPCA])
+@pytest.mark.parametrize("enrolled", [True, False])
+def test_a_removed_person_leaves_the_file_of_a_model_that_never_saw_them(orl, tmp_path, method, enrolled):
+    X, y, shot = orl.images[:100], orl.people[:100], np.arange(100) % 10
+    kept = y != y[0]
+    removed, fresh = method().fit(X, y, shot), method().fit(X[kept], y[kept], shot[kept])
+    if not enrolled:
+        removed.set_gallery(X[kept], y[kept])
+    save_model(removed.remove(y[0]), tmp_path / "removed")
+    save_model(fresh, tmp_path / "fresh")
+    with np.load(tmp_path / "removed") as ours, np.load(tmp_path / "fresh") as theirs:
+        innocent = [theirs[name] for name in theirs if theirs[name].dtype.kind == "f"]
+        for array in (ours[name] for name in ours if ours[name].dtype.kind == "f"):
+            assert any(array.shape == other.shape and np.allclose(array, other) for other in innocent)

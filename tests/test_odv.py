@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.ndimage import shift
 
 import odvlab
 from odvlab import ODV
 from odvlab.linalg import unit_rows
-from odvlab.methods.odv import solver as odv_solver
 from odvlab.methods.odv.literal import algorithm_1, literal_scores, literal_vectors, vector_oracle
 
 both_constraints = pytest.mark.parametrize("constraint", ["coefficients", "vector"])
@@ -188,11 +188,21 @@ def test_enroll_and_remove_equal_a_refit():
     assert_allclose(model.match_scores(images), expected, rtol=0, atol=1e-10)
 
 
-def test_a_removed_persons_images_are_gone():
+@pytest.mark.parametrize("enrolled", [range(12), range(5), range(6, 9)])
+def test_a_removed_person_is_gone_from_the_file_whether_enrolled_or_only_trained_on(enrolled, tmp_path):
     images, people = gallery([3] * 12, 60)
-    model = ODV(6).fit(images, people).remove(4)
-    for rows in (model.gallery_, model.training_, model.spectrum_.rows):
-        assert not np.isin(images[people == 4], rows).any()
+    chosen, kept = np.isin(people, enrolled), people != 4
+    model = ODV(6).fit(images, people).set_gallery(images[chosen], people[chosen]).remove(4)
+    fresh = ODV(6).fit(images[kept], people[kept]).set_gallery(images[chosen & kept], people[chosen & kept])
+    assert_allclose(model.match_scores(images), fresh.match_scores(images), rtol=0, atol=1e-10)
+    odvlab.save_model(model, tmp_path / "model")
+    with np.load(tmp_path / "model") as file:
+        stored = np.vstack([array for array in file.values() if array.shape[1:] == (60,)])
+    assert np.linalg.matrix_rank(np.vstack([stored, images[kept]])) == kept.sum()
+
+
+def test_a_number_of_odvs_that_the_others_no_longer_give_does_not_prevent_a_removal():
+    assert ODV(33).fit(*gallery([3] * 12, 60)).remove(4).n_vectors_ == 30
 
 
 def test_after_set_gallery_the_training_people_are_the_others():
@@ -210,11 +220,51 @@ def test_a_sweep_takes_only_ascending_sizes_that_were_fitted(sizes):
         ODV(6).fit(images, people).match_scores_by_size(images, sizes)
 
 
-@both_constraints
-def test_few_odvs_of_people_with_many_images_come_from_lanczos(constraint, monkeypatch):
-    images, people = CASES["many images each"]()
-    monkeypatch.delattr(odv_solver, "_rayleigh_ritz")
-    assert ODV(3, constraint).fit(images, people).n_vectors_ == 3
+def lopsided(size, count):
+    """15 ORL people x 2 images and a further person with `count` jittered ones, and probes of all 16."""
+    random = np.random.default_rng(0)
+    faces = odvlab.load_faces("orl").resized(*size).images.reshape(40, 10, *size)
+    moves = random.normal(size=(count, 2)) * size[0] / 40
+    many = np.array([shift(faces[20, i % 7], move, order=1, mode="nearest") for i, move in enumerate(moves)])
+    images = np.vstack([*faces[:15, :2], many + 0.01 * random.normal(size=many.shape)])
+    probes = np.vstack(faces[:15, 2:]), np.arange(120) // 8
+    return (images, np.minimum(np.arange(30 + count) // 2, 15)), probes, faces[20, 7:]
+
+
+def test_a_person_with_as_many_images_as_all_the_others_leaves_them_their_odvs():
+    training, probes, _ = lopsided((56, 46), 29)
+    model = ODV().fit(*training)
+    assert model.n_vectors_ == 30
+    assert model.score(*probes) > max(0.75, odvlab.LRC().fit(*training).score(*probes) - 0.06)
+    expected = literal_scores(probes[0], literal_vectors(*training, 30))
+    assert_allclose(model.match_scores(probes[0]), expected, rtol=0, atol=1e-8)
+    assert ODV(constraint="coefficients").fit(*training).n_vectors_ == 1
+
+
+@pytest.mark.parametrize(("size", "count"), [((28, 23), 200), ((14, 12), 163), ((8, 8), 29), ((8, 8), 100)])
+def test_a_person_with_far_more_images_does_not_take_everyones_probes(size, count):
+    training, probes, their_probes = lopsided(size, count)
+    model = ODV().fit(*training)
+    assert model.n_vectors_ == 30
+    assert model.score(*probes) > 0.75
+    assert (model.predict(their_probes) == 15).all()
+
+
+def test_without_balance_a_lopsided_gallery_is_solved_as_in_the_paper():
+    training, (probes, _), _ = lopsided((14, 12), 100)
+    expected = literal_scores(probes, literal_vectors(*training, 30))
+    assert_allclose(ODV(balance=False).fit(*training).match_scores(probes), expected, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("counts", [[50] * 4, [1] * 6 + [40] * 6, [40] * 7 + [45]])
+def test_balance_leaves_large_galleries_alone_where_they_are_usual(counts):
+    images, people = gallery(counts, 70)
+    assert_allclose(*(ODV(balance=on).fit(images, people).match_scores(images) for on in (True, False)))
+
+
+def test_the_limit_on_the_number_of_odvs_is_reported_once_it_is_known():
+    images, people = gallery([3] * 12, 60)
+    assert [ODV(count).fit(images, people).size_limit_ for count in (None, 33, 5)] == [33, 33, None]
 
 
 @both_constraints

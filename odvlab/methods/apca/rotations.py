@@ -22,19 +22,52 @@ class Roles(NamedTuple):
 
 
 def resampled_roles(people: Codes, count: int, random: np.random.Generator) -> list[Roles]:
-    """For each of `count` members, a random two thirds of the people, and the other third for tuning."""
+    """Give each member a random two thirds of the people, and the other third for tuning.
+
+    Parameters
+    ----------
+    people : ndarray of int, of shape (n,)
+    count : int
+        The number of members.
+    random : numpy.random.Generator
+
+    Returns
+    -------
+    list of Roles
+    """
     deals = (deal_people(people, 3, random) for _ in range(count))
     return [Roles(np.concatenate([first, second]), third) for first, second, third in deals]
 
 
 def random_planes(size: int, random: np.random.Generator) -> Floats:
-    """A random orthonormal basis (size, size), whose columns pair up into planes."""
+    """Draw a random orthonormal basis, whose columns pair up into planes.
+
+    Parameters
+    ----------
+    size : int
+    random : numpy.random.Generator
+
+    Returns
+    -------
+    ndarray of shape (size, size)
+    """
     basis, triangle = np.linalg.qr(random.standard_normal((size, size)))
     return basis * np.sign(triangle.diagonal())
 
 
 def turn(planes: Floats, degrees: float) -> Floats:
-    """The rotation by `degrees` in each of `planes`. An odd column left over stays where it is."""
+    """Make the rotation by one angle in each of some planes. An odd column left over stays where it is.
+
+    Parameters
+    ----------
+    planes : ndarray of shape (m, m)
+        As `random_planes` gives them.
+    degrees : float
+
+    Returns
+    -------
+    ndarray of shape (m, m)
+    """
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     blocks, pairs = np.eye(len(planes)), len(planes) // 2
     blocks[: 2 * pairs, : 2 * pairs] = np.kron(np.eye(pairs), [[cosine, -sine], [sine, cosine]])
@@ -46,6 +79,16 @@ def choose_angle(samples: Samples, random: np.random.Generator) -> float:
 
     Turning an axis mixes its λ with the others', which regularises the whitening, so a covariance from few
     people needs a wide angle. The trial powers are fixed, to keep this cheap.
+
+    Parameters
+    ----------
+    samples : Samples
+    random : numpy.random.Generator
+
+    Returns
+    -------
+    float
+        In degrees.
     """
     folds = deal_people(samples.people, 3, random)
     planes = [random_planes(samples.features.shape[1], random) for _ in range(_TRIAL_ROTATIONS)]
@@ -66,6 +109,16 @@ def choose_by_error(pool: list[Warp], samples: Samples, count: int) -> list[Warp
     """`count` times, add the warp that leaves the merged classifier the least error on `samples`.
 
     A warp may be chosen again, which doubles its weight.
+
+    Parameters
+    ----------
+    pool : list of Warp
+    samples : Samples
+    count : int
+
+    Returns
+    -------
+    list of Warp
     """
     features = [samples.features @ warp.reversed for warp in pool]
     chosen, merged = [], np.zeros_like(samples.features)

@@ -13,7 +13,15 @@ _PAIRS_PER_BATCH = 1024
 
 
 class Powers(NamedTuple):
-    """The values of the whitening power p and the filtering power q to search."""
+    """The powers to search.
+
+    Attributes
+    ----------
+    p : ndarray
+        Whitening powers (Eq. 1), by default from −1 to 0.2 in steps of 0.1.
+    q : ndarray
+        Filtering powers (Eq. 3), by default from 0 to 3 in steps of 0.25.
+    """
 
     p: Floats = np.arange(-10, 3) / 10
     q: Floats = np.arange(13) / 4
@@ -25,7 +33,19 @@ class Powers(NamedTuple):
 
 
 class Warp(NamedTuple):
-    """A rotation R, (m, m) with an axis in each row, λ and ITV along those axes, (m,), and the powers."""
+    """APCA's map ZΓR of an eigenspace (Eq. 6), with Z = diag(λ^p) and Γ = diag(ITV^q).
+
+    Attributes
+    ----------
+    rotation : ndarray of shape (m, m)
+        R, with an axis in each row.
+    variances : ndarray of shape (m,)
+        λ, the within-person variance along each axis.
+    itv : ndarray of shape (m,)
+        How much more each axis changes with the person than with the condition (Eq. 2).
+    p, q : float
+        The powers.
+    """
 
     rotation: Floats
     variances: Floats
@@ -55,18 +75,49 @@ class Warp(NamedTuple):
 
 
 def fuse(warps: Sequence[Warp]) -> Floats:
-    """Δ = Σ ς RᵀZΓR, (m, m) (Eq. 14)."""
+    """Merge warps of one eigenspace into Δ = Σ ς RᵀZΓR (Eq. 14).
+
+    Parameters
+    ----------
+    warps : sequence of Warp
+
+    Returns
+    -------
+    ndarray of shape (m, m)
+    """
     return np.sum([warp.reversed for warp in warps], axis=0)
 
 
 def within_rotation(samples: Samples) -> Floats:
-    """R, (m, m): the eigenvectors of the within-person covariance as rows, largest eigenvalue first."""
+    """Find R, the eigenvectors of the within-person covariance.
+
+    Parameters
+    ----------
+    samples : Samples
+
+    Returns
+    -------
+    ndarray of shape (m, m)
+        An axis in each row, largest eigenvalue first.
+    """
     axes = np.linalg.eigh(samples.covariance)[1].T[::-1]
     return axes * signs(axes)[:, None]
 
 
 def measure(samples: Samples, rotation: Floats | None = None) -> Warp:
-    """λ and ITV (Eq. 2) along the axes of `rotation`, by default the samples' own. The powers stay 0."""
+    """Measure λ and ITV = mean |s − ϖ_k| / mean |s − μ_j| (Eq. 2) along the axes of a rotation.
+
+    Parameters
+    ----------
+    samples : Samples
+    rotation : ndarray of shape (m, m), optional
+        By default the samples' own `within_rotation`.
+
+    Returns
+    -------
+    Warp
+        With both powers at 0.
+    """
     rotation = within_rotation(samples) if rotation is None else rotation
     variances = np.einsum("ij,ij->i", rotation @ samples.covariance, rotation)
     if samples.varying(variances) < len(variances):
@@ -77,14 +128,26 @@ def measure(samples: Samples, rotation: Floats | None = None) -> Warp:
     weights = 1 / np.bincount(samples.owners)[samples.owners]
     identification = weights @ np.abs(samples.between @ rotation.T)
     variation = weights @ np.abs(samples.within @ rotation.T)
-    return Warp(rotation, variances, identification / variation)
+    return Warp(rotation, variances, identification / variation)  # Eq. 2
 
 
 def tune(warp: Warp, tuning: Samples, powers: Powers) -> Warp:
-    """`warp` with the powers of least OPT on the people in `tuning`.
+    """Choose the powers of least OPT (Eq. 5).
 
     OPT is 0 wherever no probe is wrong. Of tied powers, those nearest to the Mahalanobis distance win, counting
     in steps of the default grid, and then the first. Taking the widest margin instead overfits small sets.
+
+    Parameters
+    ----------
+    warp : Warp
+    tuning : Samples
+        The people on whom OPT is computed.
+    powers : Powers
+
+    Returns
+    -------
+    Warp
+        `warp` with the chosen p and q.
     """
     candidates = powers.pairs
     if len(candidates) > 1:
@@ -94,10 +157,20 @@ def tune(warp: Warp, tuning: Samples, powers: Powers) -> Warp:
 
 
 def opt_surface(warp: Warp, tuning: Samples, powers: Powers) -> Floats:
-    """OPT (Eq. 5) at every pair of powers, (p, q).
+    """Compute OPT = Σ d(probe, own reference) / d(probe, rival's), over the closer rivals (Eq. 5).
 
     A squared distance (Eq. 4) is linear in the squared gains. So the squared differences along the axes are
     computed once, for a few probes at a time, and one matrix product gives the distances for all powers.
+
+    Parameters
+    ----------
+    warp : Warp
+    tuning : Samples
+    powers : Powers
+
+    Returns
+    -------
+    ndarray of shape (len(powers.p), len(powers.q))
     """
     p, q = powers.pairs.T
     squared_gains = warp.variances[:, None] ** (2 * p) * warp.itv[:, None] ** (2 * q)

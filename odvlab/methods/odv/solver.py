@@ -61,6 +61,11 @@ class PersonVectors(NamedTuple):
     profiles: Floats  # (profiles, r − h)
     own_tail: Floats  # (images, r − h)
 
+    @property
+    def size(self) -> int:
+        """The number of ODVs, k."""
+        return self.head.shape[1]
+
     def project(self, coordinates: Floats, count: int) -> Floats:
         """Products (probes, count) of the first ODVs with probes given in the gallery's axes, (probes, r)."""
         head, tail = np.split(coordinates, [len(self.head)], axis=1)

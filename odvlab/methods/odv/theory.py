@@ -15,7 +15,13 @@ _ROUNDING = 1e-9
 
 
 class Ranks(NamedTuple):
-    """The ranks of X, Y, [X Y] and XᵀY."""
+    """The ranks that decide how many ODVs a person has.
+
+    Attributes
+    ----------
+    x, y, joint, cross : int
+        The ranks of X, Y, [X Y] and XᵀY.
+    """
 
     x: int
     y: int
@@ -34,7 +40,18 @@ class Ranks(NamedTuple):
 
 
 def ranks_by_person(images: Floats, people: NDArray[Any]) -> dict[Any, Ranks]:
-    """The ranks with each person's `images` (n, ...) as X and all others as Y, from one decomposition."""
+    """Find the ranks with each person's images as X and all others as Y, from one decomposition.
+
+    Parameters
+    ----------
+    images : ndarray of shape (n, h, w) or (n, N)
+    people : ndarray of shape (n,)
+
+    Returns
+    -------
+    dict
+        The `Ranks` of each person.
+    """
     gallery = spectrum(images.reshape(len(images), -1))
     left, coordinates = gallery.left(), gallery.coordinates()
     joint, size = len(gallery.values), max(gallery.rows.shape)
@@ -53,11 +70,16 @@ def ranks_by_person(images: Floats, people: NDArray[Any]) -> dict[Any, Ranks]:
 class GSVD(NamedTuple):
     """Eq. 11-18 with Z = I: X = Q K W (L₁Σ₁)ᵀ and Y = Q K W (L₂Σ₂)ᵀ.
 
-    Attributes:
-        Q: (N, t), an orthonormal basis of all images: the columns of the paper's Q that count.
-        K: (t,), the diagonal of K: the non-zero singular values of [X Y].
-        W: (t, t), orthogonal.
-        first, second: L₁Σ₁ (n₁, t) and L₂Σ₂ (n₂, t). Their columns are orthogonal, with lengths aᵢ and bᵢ.
+    Attributes
+    ----------
+    Q : ndarray of shape (N, t)
+        An orthonormal basis of all images: the columns of the paper's Q that count.
+    K : ndarray of shape (t,)
+        The diagonal of K: the non-zero singular values of [X Y].
+    W : ndarray of shape (t, t)
+        Orthogonal.
+    first, second : ndarray of shapes (n₁, t) and (n₂, t)
+        L₁Σ₁ and L₂Σ₂. Their columns are orthogonal, with lengths aᵢ and bᵢ.
     """
 
     Q: Floats
@@ -67,14 +89,49 @@ class GSVD(NamedTuple):
     second: Floats
 
     def odvs(self, of_class: int, *, corrected: bool) -> Floats:
-        """The ODVs (N, k) of class 1 (Eq. 24) or 2 (Eq. 19), with Kᵀ as printed or corrected to K⁻¹."""
+        """The ODVs of class 1 (Eq. 24) or 2 (Eq. 19).
+
+        Parameters
+        ----------
+        of_class : {1, 2}
+        corrected : bool
+            Use K⁻¹, which makes them orthogonal to the class, in place of the printed Kᵀ.
+
+        Returns
+        -------
+        ndarray of shape (N, k)
+        """
         own = {1: self.first, 2: self.second}[of_class]
         identity_block = (own**2).sum(axis=0) < _ROUNDING
         return (self.Q * self.K ** (-1 if corrected else 1)) @ self.W[:, identity_block]
 
 
 def gsvd(X: Floats, Y: Floats) -> GSVD:
-    """The generalised SVD of two classes, with aᵢ falling from 1 to 0 as in Eq. 13."""
+    """The generalised SVD of two classes, with aᵢ falling from 1 to 0 as in Eq. 13.
+
+    Parameters
+    ----------
+    X : ndarray of shape (N, n₁)
+        One person's images, as columns.
+    Y : ndarray of shape (N, n₂)
+        Everyone else's.
+
+    Returns
+    -------
+    GSVD
+
+    References
+    ----------
+    Wang, You, Li and Xu, "Orthogonal discriminant vector for face recognition across pose", Pattern
+    Recognition, 2012.
+
+    Examples
+    --------
+    >>> X, Y = np.array([[1.0], [0], [0]]), np.array([[1.0, 1], [2, 0], [0, 1]])
+    >>> vectors = gsvd(X, Y).odvs(1, corrected=True)
+    >>> vectors.shape, np.allclose(X.T @ vectors, 0)
+    ((3, 2), True)
+    """
     both = np.hstack([X, Y])
     Q, K, right = np.linalg.svd(both, full_matrices=False)
     t = numerical_rank(K, max(both.shape))
@@ -84,5 +141,15 @@ def gsvd(X: Floats, Y: Floats) -> GSVD:
 
 
 def cosines_to_span(images: Floats, vectors: Floats) -> Floats:
-    """For each column of `images` (N, n), its largest cosine (n,) with any mix of `vectors` (N, k)."""
+    """Find each image's largest cosine with any mix of some vectors.
+
+    Parameters
+    ----------
+    images : ndarray of shape (N, n)
+    vectors : ndarray of shape (N, k)
+
+    Returns
+    -------
+    ndarray of shape (n,)
+    """
     return np.linalg.norm(unit_rows(images.T) @ orthonormal_basis(vectors.T).T, axis=1)
