@@ -1,5 +1,7 @@
 """Faces from a user's own arrays, and from .npz and .mat files."""
 
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -59,13 +61,90 @@ def test_names_in_a_cell_array_and_a_stack_as_long_as_it_is_high(tmp_path, save)
     np.testing.assert_array_equal(faces.images, PICTURES[:, :4] / 255)
 
 
-def test_flat_npz_rows_are_pictures_only_if_square(tmp_path):
-    square = PICTURES[:, :5]
-    np.savez(path := tmp_path / "set.npz", X=square.reshape(4, -1), y=PEOPLE)
-    np.testing.assert_array_equal(load_faces(path).images, square / 255)
-    for name, rows in {"X": PICTURES.reshape(4, -1), "features": square.reshape(4, -1)}.items():
-        np.savez(path, y=PEOPLE, **{name: rows})
-        np.testing.assert_array_equal(load_faces(path).images, rows)
+@pytest.mark.parametrize("shape", [(32, 32), (28, 23), (36, 25)])
+def test_flattened_pictures_show_their_own_shape(tmp_path, shape):
+    pictures = np.round(load_faces("orl").select([0, 1, 10, 11]).resized(*shape).images * 255)
+    np.savez(tmp_path / "set.npz", X=pictures.reshape(4, -1), y=PEOPLE)
+    savemat(tmp_path / "set.mat", {"fea": pictures.reshape(4, -1, order="F"), "gnd": PEOPLE})
+    for name in ("set.npz", "set.mat"):
+        np.testing.assert_array_equal(load_faces(tmp_path / name).images, pictures / 255)
+    np.savez(tmp_path / "set.npz", features=pictures.reshape(4, -1), y=PEOPLE)
+    np.testing.assert_array_equal(load_faces(tmp_path / "set.npz").images, pictures.reshape(4, -1))
+
+
+@pytest.mark.parametrize("length", [64, 128, 256, 1024, 4096])
+def test_embeddings_are_features_whatever_they_are_called(tmp_path, length):
+    numbers = np.random.default_rng(0).normal(size=(4, length))
+    for rows in (numbers, numbers.clip(0), (40 * numbers + 128).clip(0, 255).astype(np.uint8)):
+        np.savez(tmp_path / "set.npz", X=rows, y=PEOPLE)
+        savemat(tmp_path / "set.mat", {"fea": rows, "gnd": PEOPLE})
+        for name in ("set.npz", "set.mat"):
+            np.testing.assert_array_equal(load_faces(tmp_path / name).images, rows)
+
+
+@pytest.mark.parametrize("rows", [PICTURES[:, :5].reshape(4, -1), np.tile(np.arange(256), (4, 1))])
+def test_where_the_data_cannot_tell_the_shape_is_asked_for(tmp_path, rows):
+    np.savez(path := tmp_path / "set.npz", X=rows, y=PEOPLE)
+    with pytest.raises(ValueError, match=r'Cannot tell.*shape=.*call the array "features"'):
+        load_faces(path)
+    side = round(rows.shape[1] ** 0.5)
+    np.testing.assert_array_equal(load_faces(path, shape=(side, side)).images.reshape(4, -1), rows / 255)
+
+
+def test_a_set_saved_by_version_0_1_0_opens_whole():
+    faces = load_faces(Path(__file__).with_name("saved") / "faces-0.1.0.npz")
+    np.testing.assert_array_equal(faces.images, np.random.RandomState(0).randint(0, 256, (4, 6, 5)) / 255)
+    assert faces.people.tolist() == ["007", "007", "persön b", "persön b"]
+    assert (faces.note, faces.files.tolist()) == (
+        "Random noise.",
+        ["a/1.png", "a/2.png", "b/1.png", "b/2.png"],
+    )
+    meta = {
+        "light": ["left", np.nan, "01", "é"],
+        "day": [1, 2, 1, 2],
+        "yaw": [0.5, np.nan, -15, 30],
+        "eyes_found": [True, False, True, True],
+        "taken": np.array(["2020-01-01", "2020-01-02", "2021-03-04", "2021-03-05"], "datetime64[us]"),
+        "kind": list("abab"),
+        "note": list("wxyz"),
+    }
+    pd.testing.assert_frame_equal(faces.meta, pd.DataFrame(meta))
+    assert faces.fingerprint == "1ac04298378b383ad914563c8193ee4c47d35264f7fadbf2aa586ddd5a7b6327"
+
+
+def test_saving_adds_the_ending_and_a_full_disk_leaves_the_old_file(tmp_path):
+    resource = pytest.importorskip("resource")
+    FaceSet(PICTURES, PEOPLE).save(tmp_path / "set.v1")
+    larger = FaceSet(np.random.default_rng(0).random((4, 100, 100)), PEOPLE)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError):
+            larger.save(tmp_path / "set.v1.npz")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.name for path in tmp_path.iterdir()] == ["set.v1.npz"]
+    np.testing.assert_array_equal(load_faces(tmp_path / "set.v1.npz").images, PICTURES / 255)
+
+
+def test_what_is_derived_follows_changes_in_place():
+    faces = FaceSet(PICTURES, PEOPLE.copy(), {"day": [1, 2, 1, 2]})
+    fingerprints = {faces.fingerprint}
+    assert faces.copy_groups.tolist() == [0, 1, 2, 3]
+    assert faces.contrasts.all()
+    faces.images[2], faces.images[3] = faces.images[0], 0.5
+    assert faces.copy_groups.tolist() == [0, 1, 0, 2]
+    assert (faces.contrasts == 0).tolist() == [False, False, False, True]
+    fingerprints.add(faces.fingerprint)
+    faces.images[1, 0, 0] = np.nextafter(faces.images[1, 0, 0], 2)
+    fingerprints.add(faces.fingerprint)
+    faces.people[0] = 2
+    fingerprints.add(faces.fingerprint)
+    faces.meta.loc[0, "day"] = 3
+    assert faces.fingerprint == FaceSet(faces.images, faces.people, faces.meta).fingerprint
+    assert len({*fingerprints, faces.fingerprint}) == 5
+    faces.copy_groups[:] = 0
+    assert faces.copy_groups.tolist() == [0, 1, 0, 2]
 
 
 @pytest.mark.parametrize("images", [PICTURES, np.random.default_rng(0).normal(size=(4, 16))])

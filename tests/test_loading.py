@@ -10,6 +10,7 @@ from PIL import Image
 
 from odvlab import load_faces
 from odvlab.datasets import folders
+from odvlab.files import OutputFolder
 
 
 def write(root, *names, shape=(6, 5)):
@@ -154,6 +155,14 @@ def test_damaged_zips(tmp_path):
 
 
 CLEAN = "path,person,light,day\nin/1.png,007,NA,1\nin/é.png,persön b,left,2\n"
+
+
+@pytest.mark.parametrize("pack", [False, True])
+def test_a_folder_of_odvlabs_results_is_no_person(tmp_path, pack):
+    root = write(tmp_path / "set", "a/1.png", "b/1.png", "figures/1.png", "out/run/figures/1.png")
+    for folder in (".", "figures", "out/run"):
+        OutputFolder(root / folder).write("summary.md", "ours")
+    assert load_faces(zipped(root) if pack else root).people.tolist() == ["a", "b"]
 
 
 def manifest(root, text, name="list.csv"):

@@ -3,6 +3,7 @@
 import math
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ import pandas as pd
 import scipy.io
 from numpy.typing import NDArray
 
-from odvlab.datasets.faceset import FaceSet
+from odvlab.datasets.copies import remember_copies
+from odvlab.datasets.faceset import SAVED_COPIES, FaceSet
 from odvlab.datasets.faults import listed
 from odvlab.datasets.folders import check_unpacked_size, open_zip
 from odvlab.datasets.pictures import LUMA, Size
 from odvlab.machine import require_memory
+from odvlab.pixels import flattened_shape, neighbour_correlations
 
 Variables = dict[str, NDArray[Any]]
 
@@ -36,7 +39,21 @@ _DAMAGE = (
 
 
 def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
-    """The faces in a .npz or .mat file. `shape` is that of one picture, if they are flattened."""
+    """Read the faces in a .npz or .mat file.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    name : str
+        The name to give the set.
+    shape : tuple of int or None
+        The (height, width) of one picture, if they are flattened. By default the file or its data must tell.
+
+    Returns
+    -------
+    FaceSet
+    """
     matlab = path.suffix.lower() == ".mat"
     variables = _mat_variables(path) if matlab else _npz_variables(path)
     key, people_key = (_pick(variables, names, path) for names in (_IMAGES, _PEOPLE))
@@ -61,16 +78,24 @@ def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
         grey = images[..., 0] if images.shape[-1] == 1 else images @ LUMA / LUMA.sum()
         # Whole numbers tell FaceSet the scale, however dark the pictures are.
         images = grey if images.dtype.kind == "f" else grey.round().astype(images.dtype)
-    if images.ndim == 2 and key != "features":
-        images, note = _unflattened(images, shape or _stated_shape(variables), matlab)
-        notes.append(note)
-    files = variables.pop("files", None)
+    if images.ndim == 2 and key.lower() != "features":
+        shape = shape or _stated_shape(variables)
+        if shape is None:
+            shape, note = _evident_shape(images, matlab, f"{key} in {path}")
+            notes.append(note)
+        images = images if shape is None else _unflattened(images, shape, matlab)
+    files, copy_groups = variables.pop("files", None), variables.pop(SAVED_COPIES, None)
     columns = {title.removeprefix("meta."): values.squeeze() for title, values in variables.items()}
     meta = pd.DataFrame({title: cells for title, cells in columns.items() if cells.shape == people.shape})
     # Labels often come as uint8, in which arithmetic would wrap around.
     people = people.astype(np.int64) if people.dtype.kind in "iu" else people
     people = np.char.decode(people, "utf-8") if people.dtype.kind == "S" else people
-    return FaceSet(images, people, meta.mask(meta == ""), name, " ".join(notes).strip(), files)
+    faces = FaceSet(images, people, meta.mask(meta == ""), name, " ".join(notes).strip(), files)
+    if copy_groups is None:
+        return faces
+    if copy_groups.shape != people.shape:
+        raise ValueError(f"{SAVED_COPIES} in {path} does not have one number for each image. Remove it.")
+    return replace(faces, known_copies=remember_copies(faces.images, copy_groups))
 
 
 def _pick(variables: Variables, names: tuple[str, ...], path: Path) -> str:
@@ -91,17 +116,33 @@ def _stated_shape(variables: Variables) -> Size | None:
     return None
 
 
-def _unflattened(rows: NDArray[Any], shape: Size | None, matlab: bool) -> tuple[NDArray[Any], str]:
-    """Rows (n, d) as pictures, where their shape is stated or square, and a note on what was assumed."""
-    length, note = rows.shape[1], ""
-    if shape is None:
-        side = math.isqrt(length)
-        if side**2 != length or rows.min() < 0:
-            return rows, "Read as features: give the shape of one picture if they are pixels."
-        shape, note = (side, side), "The flattened pictures were taken to be square."
-    if math.prod(shape) != length:
-        raise ValueError(f"Each image has {length:,} values, which is not {shape[0]} x {shape[1]}.")
-    return rows.reshape(len(rows), *shape, order="F" if matlab else "C"), note
+def _evident_shape(rows: NDArray[Any], matlab: bool, source: str) -> tuple[Size | None, str]:
+    """The shape of the pictures in rows (n, d), or None if they are features, and a note that says which."""
+    if shape := flattened_shape(rows):
+        height, width = shape[::-1] if matlab else shape
+        note = f"Read as flattened pictures, which their pixels show to be {width} wide x {height} high."
+        return (height, width), note
+    length = rows.shape[1]
+    side = math.isqrt(length)
+    # Only numbers that could be the grey levels of square pictures leave a doubt.
+    if side**2 == length and rows.dtype.kind in "biuf" and rows.min() >= 0 and not _unordered(rows):
+        raise ValueError(
+            f"Cannot tell whether {source} holds pictures or features: each image has {length:,} numbers. For "
+            f"pictures give their height and width, such as shape=({side}, {side}) or --shape {side} {side}. "
+            'For features call the array "features".'
+        )
+    return None, "Read as features: give the shape of one picture if they are pixels."
+
+
+def _unordered(rows: NDArray[Any]) -> bool:
+    """Whether there are enough numbers to see that neighbours are unrelated, as in no picture."""
+    return rows.shape[1] >= 64 and abs(neighbour_correlations(rows)[1]) < 0.25
+
+
+def _unflattened(rows: NDArray[Any], shape: Size, matlab: bool) -> NDArray[Any]:
+    if math.prod(shape) != rows.shape[1]:
+        raise ValueError(f"Each image has {rows.shape[1]:,} values, which is not {shape[0]} x {shape[1]}.")
+    return rows.reshape(len(rows), *shape, order="F" if matlab else "C")
 
 
 def _npz_variables(path: Path) -> Variables:

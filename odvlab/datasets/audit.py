@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from odvlab.datasets.copies import group_equal
+from odvlab.datasets.copies import SHORTEST_SIDE, group_equal
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import counted, listed
 
@@ -56,7 +56,10 @@ class Audit:
                 f"- {str(finding).capitalize()}: {count} ({listed(names, 3)}). {_ADVICE[str(finding)]}"
             )
         if self.table.empty:
-            lines.append(f"No copies, no blank images, and nobody with fewer than {self.min_images} images.")
+            lines.append(
+                f"No copies found, no blank images, and nobody with fewer than {self.min_images} images."
+            )
+            lines.append(_search_limit(self.faces))
         return "\n".join(lines)
 
     def cleaned(self) -> FaceSet:
@@ -101,6 +104,14 @@ def audit(faces: FaceSet, min_images: int = 2) -> Audit:
     ]
     table = pd.concat(parts, ignore_index=True)[["finding", *images.columns, "like"]]
     return Audit(faces, table, min_images)
+
+
+def _search_limit(faces: FaceSet) -> str:
+    if faces.images.ndim != 3:
+        return "Features count as copies only if they are equal."
+    if min(faces.images.shape[1:]) < SHORTEST_SIDE:
+        return "At this size only equal and mirrored copies show, beside any found before shrinking."
+    return "The search covers mirrored, resized and re-saved copies, but not cropped or turned ones."
 
 
 def _plain(name: str) -> str:

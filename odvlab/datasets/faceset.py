@@ -1,35 +1,61 @@
 """A set of face images with their people and conditions."""
 
 import hashlib
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from odvlab.datasets.copies import group_copies
+from odvlab.datasets.copies import group_copies, remember_copies, with_known_copies
 from odvlab.datasets.databases import Database, recognise
 from odvlab.datasets.faults import counted, listed
 from odvlab.datasets.pictures import check_size, resize
+from odvlab.files import replacing
 from odvlab.linalg import Floats
 from odvlab.machine import require_memory
+
+#: The array in a saved set that numbers its known copies.
+SAVED_COPIES = "odvlab.copy_groups"
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class FaceSet:
     """Face images, who they show, and whatever else is known about them.
 
-    Attributes:
-        images: (n, h, w) floats in [0, 1], or (n, d) features. Images given as 0-255 or 0-65535 are
-            scaled; features, and images with negative values, are left as they are.
-        people: (n,) labels.
-        meta: A row for each image: `condition`, `pose`, `light`, `day` and so on.
-        name: A short name for tables and folders, such as "feret".
-        note: What a reader of results must know: synthetic, a repack, a stand-in, files left out.
-        files: (n,) text that leads back to each image: its file, or else its position.
+    The parameters become attributes of the same names. The arrays and `meta` may be changed in place.
+
+    Parameters
+    ----------
+    images : array-like of shape (n, h, w) or (n, d)
+        Grey pictures, or features. Pictures given as 0-255 or 0-65535 are scaled to [0, 1]. Features, and
+        pictures with negative values, are left as they are.
+    people : array-like of shape (n,)
+        Who is in each image, as names or whole numbers.
+    meta : DataFrame or dict, optional
+        A row for each image: `condition`, `pose`, `light`, `day` and so on.
+    name : str
+        A short name for tables and folders, such as "feret".
+    note : str
+        What a reader of results must know: synthetic, a repack, a stand-in, files left out.
+    files : array-like of shape (n,), optional
+        Text that leads back to each image: its file, or by default its position.
+    known_copies : mapping, optional
+        The copies that were found before the pictures were resized or aligned: a group's number by the
+        SHA-256 of an image's pixels. `load_faces` and `resized` fill it in, and `copy_groups` reads it.
+
+    Examples
+    --------
+    >>> pixels = np.random.default_rng(0).integers(0, 256, (4, 20, 16))
+    >>> faces = FaceSet(pixels, ["a", "a", "b", "b"], {"day": [1, 2, 1, 2]}, name="mine")
+    >>> faces.select(faces.meta["day"] == 1)
+    mine: 2 images of 2 people, 16 wide x 20 high.
     """
 
     images: Floats
@@ -38,6 +64,7 @@ class FaceSet:
     name: str
     note: str
     files: NDArray[np.str_]
+    known_copies: Mapping[str, int]
 
     def __init__(
         self,
@@ -47,6 +74,7 @@ class FaceSet:
         name: str = "faces",
         note: str = "",
         files: ArrayLike | None = None,
+        known_copies: Mapping[str, int] | None = None,
     ) -> None:
         images = _checked_images(images)
         count = len(images)
@@ -58,6 +86,7 @@ class FaceSet:
             if len(given) != count:
                 raise ValueError(f"Got {count} images but {len(given)} {what}: give one for each image.")
         vars(self).update(images=images, people=people, meta=meta, name=name, note=note, files=files)
+        vars(self).update(known_copies=dict(known_copies or {}), _cache={})
 
     def __len__(self) -> int:
         return len(self.images)
@@ -71,26 +100,56 @@ class FaceSet:
         return f"{self.name}: {counts}, {size}. {self.note}".strip()
 
     def select(self, which: ArrayLike) -> "FaceSet":
-        """The images at some positions, or where a mask is true."""
+        """Take some of the images.
+
+        Parameters
+        ----------
+        which : array-like
+            Their positions, or a mask (n,) that is true for them.
+
+        Returns
+        -------
+        FaceSet
+        """
         chosen = np.arange(len(self))[np.asarray(which)]
         parts = {part: getattr(self, part)[chosen] for part in ("images", "people", "files")}
         return replace(self, meta=self.meta.iloc[chosen], **parts)
 
     def resized(self, height: int, width: int) -> "FaceSet":
-        """The same faces at another size, by Pillow's antialiased bilinear filter."""
+        """Bring the pictures to another size, by Pillow's antialiased bilinear filter.
+
+        Parameters
+        ----------
+        height, width : int
+            The new size in pixels.
+
+        Returns
+        -------
+        FaceSet
+            The same faces. Pictures that are copies now still count as copies there.
+        """
         size = check_size((height, width))
         require_memory(12 * len(self) * size[0] * size[1], f"Resizing {len(self):,} pictures to {size}")
-        return replace(self, images=np.array([resize(image, size) for image in self.pictures], dtype=float))
+        images = np.array([resize(image, size) for image in self.pictures], dtype=float)
+        return replace(self, images=images, known_copies=remember_copies(images, self.copy_groups))
 
     def save(self, path: str | Path) -> None:
-        """Write a .npz file that `load_faces` reads back, so that any notebook takes it as its `dataset`."""
+        """Write a .npz file that `load_faces` reads back, so that any notebook takes it as its `dataset`.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which gets the ending ".npz" if it lacks it. An older file there stays whole until the
+            new one is complete.
+        """
         arrays: dict[str, Any] = {"images" if self.images.ndim == 3 else "features": self.images}
         for column, values in self.meta.items():
             numeric = values.to_numpy().dtype != object
             arrays[f"meta.{column}"] = values.to_numpy() if numeric else values.to_numpy(str, na_value="")
-        np.savez_compressed(
-            Path(path).expanduser(), people=self.people, files=self.files, note=self.note, **arrays
-        )
+        if self.known_copies:
+            arrays[SAVED_COPIES] = self.copy_groups
+        with replacing(f"{str(path).removesuffix('.npz')}.npz") as file:
+            np.savez_compressed(file, people=self.people, files=self.files, note=self.note, **arrays)
 
     @property
     def database(self) -> Database | None:
@@ -107,23 +166,54 @@ class FaceSet:
             raise ValueError(f"This needs pictures (n, height, width), but {self.name} holds features.")
         return self.images
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """A SHA-256 of the pixels, people and conditions."""
-        digest = hashlib.sha256(np.ascontiguousarray(self.images).data)
-        digest.update(repr((self.images.shape, self.people.tolist())).encode())
-        digest.update(self.meta.to_csv(index=False, lineterminator="\n").encode())
-        return digest.hexdigest()
+        """A SHA-256 of the pixels, people and conditions as they are now."""
+        labels = repr((self.images.shape, self.people.tolist()))
+        labels += self.meta.to_csv(index=False, lineterminator="\n")
+        return self._cached(_sha256, labels)
 
-    @cached_property
+    @property
     def copy_groups(self) -> NDArray[np.intp]:
-        """A number for each image, (n,), which copies of one picture share, re-saved copies included."""
-        return group_copies(self.images)
+        """A number for each image, (n,), which copies share: equal, mirrored, resized or re-saved ones."""
+        return self._cached(_copy_groups, dict(self.known_copies)).copy()
 
-    @cached_property
+    @property
     def contrasts(self) -> Floats:
         """The standard deviation of each image, (n,), which is exactly 0 for a blank one."""
-        return np.array([(image - image.flat[0]).std() for image in self.images])
+        return self._cached(_contrasts).copy()
+
+    def _cached(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        """`function(images, *arguments)`, computed again only if one of them has changed."""
+        # The images can be overwritten at any time, and a checksum costs far less than the work.
+        state = (self.images.shape, zlib.crc32(self.images.data), arguments)
+        cache = vars(self)["_cache"]
+        if function not in cache or cache[function][0] != state:
+            cache[function] = state, function(self.images, *arguments)
+        return cache[function][1]
+
+
+def _sha256(images: Floats, labels: str) -> str:
+    digest = hashlib.sha256(images.data)
+    digest.update(labels.encode())
+    return digest.hexdigest()
+
+
+def _copy_groups(images: Floats, known: Mapping[str, int]) -> NDArray[np.intp]:
+    _finite_range(images)
+    return with_known_copies(group_copies(images), images, known)
+
+
+def _contrasts(images: Floats) -> Floats:
+    return np.array([(image - image.flat[0]).std() for image in images])
+
+
+def _finite_range(images: NDArray[Any]) -> tuple[float, float]:
+    low, high = float(images.min()), float(images.max())
+    if not np.isfinite([low, high]).all():
+        faulty = np.flatnonzero(~np.isfinite(images).reshape(len(images), -1).all(axis=1))
+        raise ValueError(f"NaN or infinity in images {listed(faulty)}. Repair or remove them.")
+    return low, high
 
 
 def _checked_images(given: ArrayLike) -> Floats:
@@ -135,10 +225,7 @@ def _checked_images(given: ArrayLike) -> Floats:
             "Expected numbers: grey images (n, height, width) or features (n, d), at least one. "
             f"Got {images.dtype} of shape {images.shape}. Reshape them, or convert colour to grey."
         )
-    low, high = float(images.min()), float(images.max())
-    if not np.isfinite([low, high]).all():
-        faulty = np.flatnonzero(~np.isfinite(images).reshape(len(images), -1).all(axis=1))
-        raise ValueError(f"NaN or infinity in images {listed(faulty)}. Repair or remove them.")
+    low, high = _finite_range(images)
     integers = images.dtype.kind in "iu"
     if images.ndim == 3 and integers and (low < 0 or high > 65535):
         raise ValueError(

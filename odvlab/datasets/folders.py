@@ -3,6 +3,7 @@
 import bz2
 import io
 import os
+import posixpath
 import re
 import unicodedata
 import zipfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from odvlab.datasets.faults import Fault
+from odvlab.files import LEDGER
 
 MAX_FILE_BYTES = 256_000_000
 MAX_UNPACKED_BYTES = 16_000_000_000
@@ -46,8 +48,10 @@ class DiskFolder:
         for entry in os.scandir(self.root / prefix):
             if not entry.is_dir():
                 yield prefix + entry.name
+            elif _SYSTEM.search(entry.name) or os.path.lexists(Path(entry, LEDGER)):
+                continue
             # Linked folders are followed, unless they lead in a circle.
-            elif not _SYSTEM.search(entry.name) and (target := Path(entry).resolve()) not in parents:
+            elif (target := Path(entry).resolve()) not in parents:
                 yield from self._walk(f"{prefix}{entry.name}/", parents | {target})
 
     def read(self, name: str) -> bytes:
@@ -71,7 +75,10 @@ class ZipFolder:
         self.entries = {name: entry for name, entry in entries.items() if not name.endswith("/")}
 
     def names(self) -> list[str]:
-        return _in_order(self.entries)
+        top = posixpath.commonpath([f"/{name}" for name in self.entries] or ["/"]).lstrip("/")
+        ledgers = [name for name in self.entries if name.endswith(f"/{LEDGER}") and name != f"{top}/{LEDGER}"]
+        results = tuple(name.removesuffix(LEDGER) for name in ledgers)
+        return _in_order(name for name in self.entries if not name.startswith(results))
 
     def read(self, name: str) -> bytes:
         if not (entry := self.entries.get(composed(name))):

@@ -9,21 +9,49 @@ from tqdm import tqdm
 
 from odvlab.datasets.alignment import ALIGNED_SIZE, EYE_COLUMNS, EyeFinder, align
 from odvlab.datasets.catalogue import Catalogue
+from odvlab.datasets.copies import Groups, group_copies, group_sketches, remember_copies
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import Fault, Faults, counted, listed
 from odvlab.datasets.folders import Folder
 from odvlab.datasets.pictures import Pixels, Size, crop_middle, decode, resize, to_unit_range
+from odvlab.datasets.sketches import Sketch, sketch
 from odvlab.linalg import Floats
 from odvlab.machine import require_memory
 
 # The smallest of the first few pictures sets the memory estimate: one alone may be an odd size.
 _SAMPLE = 3
+# A face whose eyes are nearer than this share of the picture's width is too small for its sketch to show.
+_SMALL_FACE = 0.2
 
 
 def read_catalogue(
     catalogue: Catalogue, folder: Folder, size: Size | None, eyes: EyeFinder | bool, faults: Faults
 ) -> FaceSet:
-    """Decode, align or resize, and label the files. Raises one error that lists all `faults`."""
+    """Decode, align or resize, and label the files of a catalogue.
+
+    Parameters
+    ----------
+    catalogue : Catalogue
+        The files and their labels.
+    folder : Folder
+        Where they are.
+    size : tuple of int or None
+        The (height, width) to resize or align to. By default the catalogue's, or else as stored.
+    eyes : bool or callable
+        Whether to align by the eyes in the catalogue, or a function that also finds those not given.
+    faults : Faults
+        What was found wrong so far.
+
+    Returns
+    -------
+    FaceSet
+        It knows which files are copies, however small the pictures have become.
+
+    Raises
+    ------
+    ValueError
+        Lists all faults at once.
+    """
     table = catalogue.table.reset_index(drop=True)
     paths = table["path"].tolist()
     if not paths:
@@ -33,11 +61,12 @@ def read_catalogue(
     size = size or catalogue.size
     if size:
         require_memory(16 * len(paths) * size[0] * size[1], f"Loading {len(paths):,} pictures at {size}")
+    originals = _Originals(folder, paths)
     has_eyes = not meta.columns.intersection(EYE_COLUMNS).empty
     if callable(eyes) or (eyes and has_eyes):
         given = meta.reindex(columns=EYE_COLUMNS).to_numpy(float)
         size = size or ALIGNED_SIZE
-        pictures, found = _aligned(folder, paths, given, eyes if callable(eyes) else None, size, faults)
+        pictures, found = _aligned(originals, given, eyes if callable(eyes) else None, size, faults)
         meta = meta.drop(columns=EYE_COLUMNS, errors="ignore").assign(eyes_found=found)
         notes.append("Aligned by the eyes.")
         if not found.all():
@@ -48,14 +77,58 @@ def read_catalogue(
         pictures = _each_picture(folder, paths, lambda _, pixels: pixels, faults)
     else:
         cut, wanted = (crop_middle if catalogue.size else resize), size
-        pictures = _each_picture(folder, paths, lambda _, pixels: cut(pixels, wanted), faults)
+        pictures = _each_picture(
+            folder, paths, lambda row, pixels: cut(originals.noted(row, pixels), wanted), faults
+        )
         notes.append("Cut from the middle of each picture, not aligned." if catalogue.size else "Resized.")
     faults.raise_any()
     images = np.empty((len(paths), *pictures[0].shape))
     for row, pixels in pictures.items():
         images[row] = to_unit_range(pixels)
     people = table["person"].to_numpy(str)
-    return FaceSet(images, people, meta, catalogue.name or "faces", " ".join(notes), paths)
+    known = remember_copies(images, originals.copy_groups()) if originals.sketches else None
+    return FaceSet(images, people, meta, catalogue.name or "faces", " ".join(notes), paths, known)
+
+
+class _Originals:
+    """The pictures as their files hold them, where copies are easier to tell than after shrinking."""
+
+    def __init__(self, folder: Folder, paths: list[str]) -> None:
+        self.folder, self.paths = folder, paths
+        self.sketches: dict[int, Sketch] = {}
+        # By row, as shares of the width and height, if the pictures are aligned.
+        self.eyes: dict[int, Floats] = {}
+
+    def noted(self, row: int, pixels: Pixels) -> Pixels:
+        """Keep a sketch of a picture, and hand the picture on."""
+        self.sketches[row] = sketch(pixels)
+        return pixels
+
+    def picture(self, row: int) -> Pixels:
+        return decode(self.folder.read(self.paths[row]), self.paths[row])
+
+    def copy_groups(self) -> Groups:
+        groups = group_sketches([self.sketches[row] for row in range(len(self.paths))], self.picture)
+        # Two pictures of one scene may still differ in a small face, or be cut to different faces.
+        for group in np.flatnonzero(np.bincount(groups) > 1) if self.eyes else ():
+            rows = np.flatnonzero(groups == group).tolist()
+            if _eye_distance(self.eyes[rows[0]]) < _SMALL_FACE:
+                faces = np.array([self._face(row, like=rows[0]) for row in rows])
+                groups[rows] = groups.max() + 1 + group_copies(faces)
+        return groups
+
+    def _face(self, row: int, like: int) -> Floats:
+        """The face in a picture, cut just as in another if it is in the same place: found eyes vary a little."""
+        pixels, eyes, wanted = self.picture(row), self.eyes[row], self.eyes[like]
+        own, other = self.sketches[row].thumbnail, self.sketches[like].thumbnail
+        if np.vdot(own[:, ::-1], other) > np.vdot(own, other):
+            pixels, eyes = pixels[:, ::-1], (eyes * [-1, 1] + [1, 0])[::-1]
+        same_place = np.abs(eyes - wanted).max() < _eye_distance(wanted)
+        return align(pixels, (wanted if same_place else eyes) * pixels.shape[::-1] - 0.5, (32, 32))
+
+
+def _eye_distance(eyes: Floats) -> float:
+    return float(np.linalg.norm(eyes[0] - eyes[1]))
 
 
 def _each_picture(
@@ -91,18 +164,19 @@ def _each_picture(
 
 
 def _aligned(
-    folder: Folder, paths: list[str], given: Floats, finder: EyeFinder | None, size: Size, faults: Faults
+    originals: _Originals, given: Floats, finder: EyeFinder | None, size: Size, faults: Faults
 ) -> tuple[dict[int, Pixels], pd.Series]:
     """Aligned pictures by row, and whether each one's eyes were given or found."""
-    relative_eyes = []
+    folder, paths = originals.folder, originals.paths
 
     def by_own_eyes(row: int, pixels: Pixels) -> Pixels | None:
+        originals.noted(row, pixels)
         known = not np.isnan(given[row]).all()
         eyes = given[row] if known else finder(to_unit_range(pixels)) if finder else None
         if eyes is None:
             return None
         aligned = align(pixels, eyes, size)
-        relative_eyes.append((np.reshape(eyes, (2, 2)) + 0.5) / pixels.shape[::-1])
+        originals.eyes[row] = (np.reshape(eyes, (2, 2)) + 0.5) / pixels.shape[::-1]
         return aligned
 
     pictures = _each_picture(folder, paths, by_own_eyes, faults)
@@ -111,7 +185,8 @@ def _aligned(
         raise ValueError("No eyes were given or found in any picture. Load them without aligning.")
     found = pd.Series([row in pictures for row in range(len(paths))])
     # Dropping the faces that a detector misses would drop the hard ones, and flatter every method.
-    usual, missed = np.median(relative_eyes, axis=0), found.index[~found]
+    usual, missed = np.median(list(originals.eyes.values()), axis=0), found.index[~found]
+    originals.eyes |= dict.fromkeys(missed, usual)
 
     def by_usual_eyes(_: int, pixels: Pixels) -> Pixels:
         return align(pixels, usual * pixels.shape[::-1] - 0.5, size)
