@@ -322,6 +322,32 @@ def paper_protocol(faces: FaceSet, repeats: int | None = None, seed: int = 0) ->
     return Halves(repeats=repeats, seed=seed)
 
 
+def unseen_pose_protocol(faces: FaceSet) -> LeaveOneConditionOut | None:
+    """The protocol that probes with each pose in turn, against a gallery of the other poses.
+
+    Parameters
+    ----------
+    faces : FaceSet
+        Their poses are the first of the columns `pose`, `yaw` and `pitch` that labels every image, with at
+        most 15 values in all and at least two for each person.
+
+    Returns
+    -------
+    LeaveOneConditionOut or None
+        None if there is no such column.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> unseen_pose_protocol(odvlab.rendered_faces(2, size=16))
+    LeaveOneConditionOut(column='yaw')
+    """
+    for column, poses in faces.meta.filter(["pose", "yaw", "pitch"]).items():
+        if poses.notna().all() and poses.nunique() <= 15 and poses.groupby(faces.people).nunique().min() >= 2:
+            return LeaveOneConditionOut(str(column))
+    return None
+
+
 def _as_mask(role: Any, faces: FaceSet, name: str) -> Mask:
     role = np.asarray(role)
     if role.dtype == bool and role.shape == (len(faces),):
