@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,7 +172,7 @@ def test_the_summary_resamples_people_and_counts_unequal_splits_alike(faces):
             row += pd.Series(right).groupby(faces.people[split.probe]).mean().to_numpy() / 2
     summary, people = summarize(odvlab.compare(faces, methods, protocol)), np.arange(20)
     interval = summary.loc["coarse", ["rank1", "rank1_low", "rank1_high"]].tolist()
-    assert interval == pytest.approx(statistics.mean_interval(by_person[0], people))
+    np.testing.assert_allclose(interval, statistics.rate_interval(by_person[0], np.ones(20), people, 200))
     gains = by_person[1] - by_person[0]
     assert summary.loc["LRC", "p_value"] == pytest.approx(statistics.paired_test(gains, people))
 
@@ -295,5 +297,5 @@ def test_bad_requests_are_refused_before_any_fit(faces, table):
         odvlab.compare(faces, odvlab.LRC(), PerPerson(10))
     with pytest.raises(ValueError, match="not among the methods that ran"):
         summarize(table, against="broken")
-    with pytest.raises(ValueError, match="the table that compare returned"):
-        summarize(pd.DataFrame(table.to_dict()))
+    with pytest.raises(ValueError, match="to_pickle"):
+        summarize(pd.read_csv(io.StringIO(table.to_csv())))

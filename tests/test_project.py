@@ -7,21 +7,33 @@ from pathlib import Path
 
 import pytest
 
+import odvlab
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 CONDA_NAMES = {"matplotlib": "matplotlib-base", "seaborn": "seaborn-base", "jupyter-client": "jupyter_client"}
 
 # What each layer may import, beside itself.
-FOUNDATION = {"linalg", "machine", "resources"}
+FOUNDATION = {"linalg", "machine", "pixels", "resources", "files", "environment"}
 LAYERS = {
     "geometry": FOUNDATION,
     "methods": FOUNDATION,
     "datasets": FOUNDATION | {"geometry"},
-    "evaluation": FOUNDATION | {"datasets"},
-    "experiments": FOUNDATION | {"geometry", "datasets", "methods", "evaluation"},
-    "claims": FOUNDATION | {"geometry", "datasets", "methods", "evaluation", "experiments", "results"},
+    "evaluation": FOUNDATION | {"datasets", "methods"},
     "report": FOUNDATION | {"geometry", "datasets", "evaluation"},
+    "reproduce": FOUNDATION | {"datasets", "evaluation", "report"},
 }
+
+
+def imported_layers(source):
+    """The parts of odvlab that some code imports. The package itself, which reaches them all, counts as ""."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names.append("odvlab" if node.level else node.module)
+    return {f"{name}.".split(".")[1] for name in names if name.partition(".")[0] == "odvlab"}
 
 
 def test_the_conda_environment_matches_pyproject():
@@ -36,10 +48,20 @@ def test_the_conda_environment_matches_pyproject():
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_one_way(layer):
     for path in (ROOT / "odvlab" / layer).rglob("*.py"):
-        nodes = ast.walk(ast.parse(path.read_text()))
-        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        used = {module.split(".")[1] for module in modules if module.startswith("odvlab.")}
-        assert used <= LAYERS[layer] | {layer}, path
+        assert imported_layers(path.read_text(encoding="utf-8")) <= LAYERS[layer] | {layer}, path
+
+
+@pytest.mark.parametrize(
+    "line", ["import odvlab", "from odvlab import ODV", "import odvlab.cli", "from .. import x"]
+)
+def test_the_layers_see_every_form_of_import(line):
+    assert imported_layers(line) - FOUNDATION
+
+
+def test_every_public_name_has_a_docstring_that_stands_alone():
+    for name in odvlab.__all__:
+        text = getattr(odvlab, name).__doc__
+        assert "Examples\n" in text and "Args:" not in text, name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -1,20 +1,23 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from PIL import Image
 
 import odvlab
 from odvlab.cli import main
-from odvlab.commands.check import drift
-from odvlab.experiments.recognition import training_times
-from odvlab.experiments.residues import residue_distributions
-from odvlab.reproduce.notebook import Notebook, NotebookFailed, find_notebooks
-from odvlab.reproduce.results import read_tables
+from odvlab.evaluation.protocols import Halves
+from odvlab.reproduce.notebook import Notebook, find_notebooks
+from odvlab.reproduce.recorded import adopt, drift
+from odvlab.reproduce.results import read_record
 from odvlab.reproduce.runs import environment, find_databases, plan
 
 PARAMETERS = 'dataset = "orl"\nseed = 0\nflag = True\noutput_dir = None'
@@ -22,7 +25,9 @@ PARAMETERS = 'dataset = "orl"\nseed = 0\nflag = True\noutput_dir = None'
 
 def write_notebook(folder, *sources, name="10_trial"):
     cells = [
-        new_markdown_cell("# <b>Trial</b>"),
+        new_markdown_cell(
+            "# Trial\n\nWith $x^2$, see [00](00_start_here.ipynb) and [a page](../docs/api.md)."
+        ),
         new_code_cell(PARAMETERS, metadata={"tags": ["parameters"]}),
     ]
     cells += [new_code_cell(source) for source in sources]
@@ -31,6 +36,17 @@ def write_notebook(folder, *sources, name="10_trial"):
     metadata = {"kernelspec": kernel, "odvlab": {"datasets": ["feret", "rendered"]}}
     nbformat.write(new_notebook(cells=cells, metadata=metadata), folder / f"{name}.ipynb")
     return Notebook(folder / f"{name}.ipynb")
+
+
+def write_photos(folder):
+    files = [f"{person}/{shot}.png" for person in "ab" for shot in "12"]
+    for file, pixels in zip(
+        files, np.random.default_rng(0).integers(256, size=(4, 8, 8), dtype=np.uint8), strict=True
+    ):
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / file)
+    (folder / "list.csv").write_text("path,person\n" + "".join(f"{file},{file[0]}\n" for file in files))
+    return folder
 
 
 def printed(path):
@@ -51,8 +67,20 @@ def test_a_run_writes_notebooks_records_and_the_page(tmp_path, capsys):
     assert printed(results / "bundled/10_trial.ipynb") == "orl 5 False <i>\non the default\n"
     assert printed(results / "rendered/10_trial.ipynb") == "rendered 5 False <i>\n"
     assert json.loads((results / "bundled/10_trial.run.json").read_text())["parameters"]["seed"] == 4
-    page = (results / "index.html").read_text()
-    assert "&lt;b&gt;Trial" in page and "False &lt;i&gt;" in page and "://" not in page
+    page = (results / "rendered/10_trial.html").read_text()
+    assert (
+        "False &lt;i&gt;" in page and "<msup><mi>x</mi><mn>2</mn></msup>" in page and " and a page." in page
+    )
+    assert (
+        "Computed in the last run" in page
+        and "Not run here" in (results / "bundled/09_claims.html").read_text()
+    )
+    for path in results.rglob("*.html"):
+        for address, anchor in re.findall(
+            r'(?:href|src)="(?!data:|https:)([^"#]*)#?([^"]*)"', path.read_text()
+        ):
+            target = path.parent / unquote(address) if address else path
+            assert target.exists() and (not anchor or f'id="{unquote(anchor)}"' in target.read_text()), path
     assert notebook.path.read_bytes() == before
 
 
@@ -67,10 +95,9 @@ def test_a_run_writes_notebooks_records_and_the_page(tmp_path, capsys):
 def test_a_notebook_that_does_not_finish_fails_and_keeps_the_last_good_copy(tmp_path, source, cause):
     target = tmp_path / "executed.ipynb"
     target.write_text("the last good copy")
-    with pytest.raises(NotebookFailed, match=cause):
+    with pytest.raises(ValueError, match=cause):
         write_notebook(tmp_path, source).execute({}, target)
     assert target.read_text() == "the last good copy"
-    assert (tmp_path / "executed.failed.ipynb").exists()
 
 
 def test_the_page_shows_only_each_notebooks_last_run(tmp_path):
@@ -78,13 +105,50 @@ def test_the_page_shows_only_each_notebooks_last_run(tmp_path):
         options = ["--results", tmp_path / "my results", "--notebooks", write_notebook(tmp_path, source).path]
         main(["reproduce", *map(str, options), "--datasets", "orl", "--parameters", "seed=(28,23)"])
 
-    page = tmp_path / "my results/index.html"
+    index, page = tmp_path / "my results/index.html", tmp_path / "my results/bundled/10_trial.html"
     reproduce("print('earlier', seed)")
-    assert "earlier [28, 23]" in page.read_text()
-    (page.parent / "bundled/11_deleted.run.json").touch()
+    assert "earlier [28, 23]" in page.read_text() and "10_trial.html" in index.read_text()
     with pytest.raises(SystemExit, match=r"(?s)1 of 1 runs failed.*the cause"):
         reproduce("raise KeyError('the cause')")
-    assert "earlier" not in page.read_text() and "10_trial.failed.ipynb" in page.read_text()
+    assert not page.exists() and "10_trial.failed.ipynb" in index.read_text()
+
+
+@pytest.mark.parametrize(
+    ("dataset", "results"),
+    [("photos", "."), ("photos", "photos"), ("photos", "photos/out"), ("photos/list.csv", "photos")],
+)
+def test_nothing_is_written_inside_an_input(tmp_path, monkeypatch, dataset, results):
+    monkeypatch.chdir(tmp_path)
+    write_photos(tmp_path / "photos")
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(SystemExit, match="part of the input"):
+        main(["reproduce", "--datasets", dataset, "--results", results, "--notebooks", "00"])
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_two_sets_of_one_name_never_share_a_folder(tmp_path):
+    options = [
+        "reproduce",
+        "--results",
+        str(tmp_path / "out"),
+        "--notebooks",
+        str(write_notebook(tmp_path).path),
+    ]
+    main([*options, "--datasets", str(write_photos(tmp_path / "a/photos"))])
+    with pytest.raises(SystemExit, match="would mix"):
+        main([*options, "--datasets", str(write_photos(tmp_path / "b/photos"))])
+
+
+def test_a_folder_that_only_bears_a_databases_name_decides_nothing(tmp_path):
+    (tmp_path / "data").mkdir()
+    faces = odvlab.load_faces(write_photos(tmp_path / "data/feret"))
+    runs = plan([write_notebook(tmp_path)], find_databases(tmp_path / "data"), ["feret"], {})
+    assert [run.label for run in runs] == ["own-feret"]
+    table = odvlab.Results(tmp_path / "out", faces).beside_recorded(
+        "recognition.summary", pd.DataFrame({"rank1": [0]})
+    )
+    assert table["data"].unique().tolist()[:2] == ["own-feret, live", "FERET, recorded"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["own-feret"]
 
 
 def test_a_users_own_page_is_not_replaced(tmp_path):
@@ -95,17 +159,18 @@ def test_a_users_own_page_is_not_replaced(tmp_path):
 
 
 def test_tables_come_back_as_written_and_replace_all_earlier_ones(tmp_path):
-    table = pd.DataFrame({"person": ["007", "NA"], "rate": [0.12345678, None]})
+    table = pd.DataFrame({"person": ["007", "NA"], "rate": [0.12345678, None], "error": ["", "why"]})
+    table["size"] = pd.array([3, None], "Int64")
 
-    def trial(faces, name, seed=7):
+    def trial(faces, name):
         return {name: table}
 
     faces = odvlab.load_faces("orl")
     for name in ("old", "new"):
         odvlab.Results(tmp_path).run(trial, faces, name=name)
     assert sorted(path.name for path in tmp_path.glob("orl/*")) == ["trial.json", "trial.new.csv"]
-    assert json.loads((tmp_path / "orl/trial.json").read_text())["settings"] == {"name": "new", "seed": 7}
-    pd.testing.assert_frame_equal(read_tables(tmp_path / "orl/trial.json")["new"], table, check_exact=True)
+    assert json.loads((tmp_path / "orl/trial.json").read_text())["settings"] == {"name": "new"}
+    pd.testing.assert_frame_equal(read_record(tmp_path / "orl/trial.json")[1]["new"], table, check_exact=True)
 
 
 @pytest.mark.parametrize(
@@ -152,24 +217,23 @@ def test_committed_notebooks_give_nbval_something_to_check(notebook):
     assert notebook.parameters.keys() & {"dataset", "results_dir"}
 
 
-def test_drift_is_noticed(tmp_path):
-    faces = odvlab.load_faces("orl").resized(14, 12)
-    odvlab.Results(tmp_path).run(residue_distributions, faces, seed=3)
-    (record,) = tmp_path.glob("orl/*.json")
-    assert drift(record, faces) is None
-    assert "other images" in drift(record, faces.resized(13, 12))
-    path = next(path for path in tmp_path.glob("orl/*.csv") if "split" in pd.read_csv(path))
-    table = pd.read_csv(path)
-    table.loc[0, table.select_dtypes(float).columns[-1]] += 0.001
-    table.to_csv(path, index=False)
-    assert "different" in drift(record, faces)
+def test_drift_is_noticed_on_the_splits_that_ran_again(tmp_path):
+    orl = odvlab.load_faces("orl").resized(14, 12)
 
+    def kept(folder, faces=orl, repeats=1, method=None, change=0.0, name="trial.splits"):
+        table = odvlab.compare(faces, {"mine": method or odvlab.LRC()}, Halves(repeats=repeats))
+        odvlab.Results(tmp_path / folder, faces).keep(name, table.assign(eer=table["eer"] + change))
+        return tmp_path / folder / "orl/trial.json"
 
-def test_timings_are_no_drift(tmp_path):
-    faces = odvlab.load_faces("orl").resized(14, 12)
-    faces = faces.select(faces.people < "s2")
-    odvlab.Results(tmp_path).run(training_times, faces)
-    assert drift(tmp_path / "orl/training_times.json", faces) is None
+    adopt(kept("first", repeats=3), tmp_path / "recorded")
+    record = tmp_path / "recorded/trial.json"
+    assert drift(kept("same"), record) == ""
+    assert "different" in drift(kept("moved", change=1e-4), record)
+    assert "other images" in drift(kept("resized", orl.resized(13, 12)), record)
+    assert "are recorded" in drift(kept("renamed", name="trial.rows"), record)
+    assert "shape mismatch" in drift(kept("longer", repeats=4), record)
+    with pytest.raises(ValueError, match="is not recorded"):
+        adopt(kept("failed", method=odvlab.Eigenfaces(999)), tmp_path / "recorded")
 
 
 def test_the_kernels_environment_ends_with_its_block():

@@ -3,63 +3,25 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
+import time
 import types
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_info
 from tqdm import tqdm
 
 import odvlab
 from odvlab.evaluation import checkpoints, running
-from odvlab.evaluation.checkpoints import deep_hash
-from odvlab.evaluation.protocols import Halves
+from odvlab.evaluation.corruptions import Noise
+from odvlab.evaluation.protocols import Halves, OpenSet
 from odvlab.evaluation.running import run_tasks
-
-USER_CODE = """
-import dataclasses, functools
-import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-import helpers
-
-OFFSET = 11
-WORDS = {"a", "b", "c", "d"}
-
-@functools.cache
-def gain():
-    return 12
-
-@dataclasses.dataclass
-class Settings:
-    floor: float = 13
-
-class Base(TransformerMixin, BaseEstimator):
-    power = 14
-
-    @staticmethod
-    def shift(by=15):
-        return by + len(WORDS) + Settings().floor
-
-class Mine(Base):
-    def __init__(self, size=16):
-        self.size = size
-
-    @property
-    def extra(self):
-        from late import LATE
-        return 17 + LATE
-
-    def transform(self, X):
-        return [np.sin(helpers.scale(x)) * gain() + OFFSET + 18 for x in X]
-
-def unused():
-    return 99
-"""
-HELPERS = "def scale(x):\n    return 19 * x\n"
-LATE = "LATE = 20\n"
 
 
 @pytest.fixture(autouse=True)
@@ -73,86 +35,94 @@ def faces():
     return odvlab.load_faces("orl").select(np.arange(60)).resized(14, 12)
 
 
-def logged(faces, log, number):
-    if number == 2 and not log.with_suffix(".ready").exists():
-        raise KeyboardInterrupt
-    with log.open("a") as lines:
-        lines.write(str(number))
-    return ValueError() if number == 4 else number * float(faces.images.sum())
-
-
 def rates(table):
     return table.drop(columns=["fit_seconds", "predict_seconds"])
 
 
-def test_a_run_resumes_and_repeats_only_failed_or_damaged_tasks(faces, tmp_path, monkeypatch):
+def test_a_run_resumes_with_the_same_table_and_repeats_only_damaged_trials(faces, tmp_path, monkeypatch):
+    def compare(repeats):
+        protocol, sweep = OpenSet(3, repeats=repeats), {"sizes": [2, None], "corruptions": Noise(0.1)}
+        return odvlab.compare(faces, [odvlab.ODV(), RidgeClassifier()], protocol, **sweep)
+
     monkeypatch.setenv("ODVLAB_CHECKPOINTS", str(tmp_path / "kept"))
     monkeypatch.setenv("ODVLAB_PROGRESS", str(tmp_path / "progress"))
-    log = tmp_path / "log"
-    tasks = [(log, number) for number in range(5)]
-    with pytest.raises(KeyboardInterrupt):
-        run_tasks(logged, faces, tasks, "sums")
-    assert (tmp_path / "progress").read_text() == "sums 2/5\n"
-    log.with_suffix(".ready").touch()
-    results = run_tasks(logged, faces, tasks)
-    assert results[:4] == [number * faces.images.sum() for number in range(4)]
-    assert log.read_text() == "01234"
-    run_tasks(logged, faces, tasks)
-    assert log.read_text() == "01234" + "4"
-    for path in (tmp_path / "kept").iterdir():
-        path.write_bytes(path.read_bytes()[:-3])
-    assert run_tasks(logged, faces, tasks)[:4] == results[:4]
-    assert log.read_text() == "01234" + "4" + "01234"
+    first = compare(2)
+    assert (tmp_path / "progress").read_text() == "compare 4/4\n"
+    pd.testing.assert_frame_equal(compare(2), first)  # Equal times show that nothing ran again.
+    pd.testing.assert_frame_equal(odvlab.summarize(compare(2)), odvlab.summarize(first))
+    for damaged in list((tmp_path / "kept").iterdir())[:1]:
+        damaged.write_bytes(damaged.read_bytes()[:-30])
+    longer = compare(3)
+    assert (tmp_path / "progress").read_text() == "compare 3/3\n"
+    pd.testing.assert_frame_equal(rates(longer.query("split < 2").reset_index(drop=True)), rates(first))
 
 
-def test_nothing_is_reused_after_a_change_of_data_parameters_or_odvlab(faces, tmp_path, monkeypatch):
-    def kept(faces=faces, alpha=1.0, seed=0):
-        odvlab.compare(
-            faces, RidgeClassifier(alpha), Halves(repeats=1, seed=seed), checkpoints=tmp_path / "kept"
-        )
+def test_pixels_or_people_that_were_overwritten_are_not_resumed(faces, tmp_path):
+    def rank1():
+        return odvlab.compare(faces, odvlab.LRC(), Halves(repeats=2), checkpoints=tmp_path)["rank1"].mean()
+
+    faces, random = faces.select(np.arange(60)), np.random.default_rng(0)
+    assert rank1() > 0.9
+    people = faces.people.copy()
+    random.shuffle(faces.people)
+    assert rank1() < 0.5
+    faces.people[:] = people
+    faces.images[:] = random.random(faces.images.shape)
+    assert rank1() < 0.5
+
+
+def test_nothing_is_reused_after_a_change_of_parameters_features_or_odvlab(faces, tmp_path):
+    package = shutil.copytree(Path(odvlab.__file__).parent, tmp_path / "odvlab")
+    script = """if True:
+        import sys, numpy, odvlab, sklearn.linear_model as linear
+        from odvlab.evaluation.protocols import Halves
+        faces = odvlab.FaceSet(numpy.random.default_rng(0).random((12, 9)), numpy.arange(12) % 3)
+        methods = [linear.RidgeClassifier(1), linear.RidgeClassifier(2), faces.images, faces.images**2]
+        for seed in (0, 1):
+            odvlab.compare(faces, methods, Halves(repeats=1, seed=seed), checkpoints="kept")
+    """
+
+    def kept():
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
         return len(list((tmp_path / "kept").iterdir()))
 
-    package = shutil.copytree(
-        checkpoints._PACKAGE, tmp_path / "odvlab", ignore=shutil.ignore_patterns("*.pyc")
-    )
-    monkeypatch.setattr(checkpoints, "_PACKAGE", package)
-    darker = odvlab.FaceSet(faces.images / 2, faces.people, faces.meta, faces.name)
-    assert [kept(), kept(), kept(alpha=2.0), kept(seed=1), kept(darker)] == [1, 1, 2, 3, 4]
-    (package / "report" / "style.py").write_text("changed")
-    assert kept() == 4
-    (package / "linalg.py").write_text("changed")
-    assert kept() == 5
+    assert kept() == kept() == 8
+    with (package / "linalg.py").open("a") as source:
+        source.write("# Changed.")
+    assert kept() == 16
 
 
-def test_every_edit_that_a_users_estimator_can_reach_changes_its_hash(monkeypatch):
-    def hashed(number):
-        for name, code in {"helpers": HELPERS, "late": LATE, "mine": USER_CODE}.items():
-            module = types.ModuleType(name)
-            monkeypatch.setitem(sys.modules, name, module)
-            exec(code.replace(str(number), "77"), vars(module))
-        return deep_hash(module.Mine())
+def test_users_code_and_failures_are_never_kept(faces, tmp_path):
+    class Local(RidgeClassifier):
+        pass
 
-    assert hashed(None) == hashed(99)
-    assert len({hashed(number) for number in (None, *range(11, 21))}) == 11
-
-
-def test_a_hash_is_the_same_in_a_new_process(tmp_path, monkeypatch):
-    for name, code in {"helpers": HELPERS, "late": LATE, "mine": USER_CODE}.items():
-        (tmp_path / f"{name}.py").write_text(code)
-    script = "import mine; from odvlab.evaluation.checkpoints import deep_hash; print(deep_hash(mine.Mine()))"
-    first, second = (
-        subprocess.check_output(
-            [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}
-        )
-        for seed in "12"
-    )
-    assert first == second
-
-
-def test_what_cannot_be_hashed_still_runs_but_is_not_kept(faces, tmp_path):
-    with pytest.warns(UserWarning, match="no checkpoint"):
-        assert run_tasks(lambda faces, lock: 1, faces, [(threading.Lock(),)], checkpoints=tmp_path) == [1]
+    methods = [Local(), Mine(), FunctionTransformer(lambda X: X), make_pipeline(FunctionTransformer(rates))]
+    table = odvlab.compare(faces, [*methods, odvlab.Eigenfaces(999)], Halves(repeats=1), checkpoints=tmp_path)
+    assert (table["error"] == "").tolist() == [True, True, True, False, False]
     assert not list(tmp_path.iterdir())
+
+
+class Mine(RidgeClassifier):
+    pass
+
+
+def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+    script = """if True:
+        import os, pathlib, time, odvlab
+        from odvlab.evaluation.running import run_tasks
+        def wait(faces):
+            pathlib.Path(str(os.getpid())).touch()
+            time.sleep(300)
+        run_tasks(wait, odvlab.FaceSet([[1.0], [2.0]], [0, 1]), [(), ()], n_jobs=2)
+    """
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.DEVNULL) as parent:
+        while len(started := list(tmp_path.iterdir())) < 2:
+            assert parent.poll() is None
+            time.sleep(0.1)
+        workers = [psutil.Process(int(path.name)) for path in started]
+        parent.kill()
+    _, alive = psutil.wait_procs(workers, timeout=5)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
 
 
 def test_a_kernel_shows_a_bar_only_in_a_live_session(faces, monkeypatch):
@@ -200,22 +170,18 @@ def test_a_cluster_gives_the_serial_results_although_a_worker_dies(faces, tmp_pa
                 os._exit(1)
             return super().fit(X, y)
 
-    def copy_in_use(faces):
-        return os.getpid(), vars(faces).setdefault("mark", os.urandom(8))
-
     methods, protocol = {"ODV": odvlab.ODV(3), "ridge": Dying()}, Halves(repeats=4)
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         address = cluster.scheduler_address
         remote = odvlab.compare(faces, methods, protocol, scheduler=address)
         assert died.exists()
+        cluster.wait_for_workers(2)  # The dead one is replaced.
         monkeypatch.setenv("ODVLAB_SCHEDULER", address)
-        copies = set(run_tasks(copy_in_use, faces, [()] * 12))
-        assert len(copies) == len(dict(copies)) and os.getpid() not in dict(copies)
+        assert os.getpid() not in run_tasks(lambda faces: os.getpid(), faces, [()] * 4)
         monkeypatch.setattr(checkpoints, "CODE_AT_IMPORT", "another version")
         with pytest.raises(RuntimeError, match="other odvlab code"):
-            run_tasks(copy_in_use, faces, [()])
-        assert not [name for name in cluster.scheduler.worker_plugins if name.startswith("odvlab")]
+            run_tasks(len, faces, [()])
     monkeypatch.delenv("ODVLAB_SCHEDULER")
     assert not remote["error"].any()
     pd.testing.assert_frame_equal(rates(remote), rates(odvlab.compare(faces, methods, protocol)))

@@ -24,23 +24,46 @@ def clustered_scores(random, people=30, each=8):
 def test_intervals_cover_the_truth_although_a_persons_probes_are_alike():
     random = np.random.default_rng(0)
     intervals = [statistics.mean_interval(*clustered_hits(random, people=10)) for _ in range(400)]
-    assert 0.92 <= np.mean([low <= 0.7 <= high for _, low, high in intervals]) <= 0.98
+    assert 0.92 <= np.mean([low <= 0.7 <= high for _, low, high in intervals]) <= 0.99
 
 
-def test_an_interval_matches_scipys_bootstrap_of_people():
-    hits, people = clustered_hits(np.random.default_rng(0), people=200, each=5)
-    peer = stats.bootstrap([hits.reshape(200, 5).mean(axis=1)], np.mean, method="percentile", random_state=0)
-    estimate, *ends = statistics.mean_interval(hits, people)
-    assert estimate == hits.mean()
-    np.testing.assert_allclose(ends, peer.confidence_interval, atol=0.004)
+# WarpedODV's errors in 13 probes, for each of AR's 120 people, from its first day to its second.
+ERRORS_ON_AR = np.array([13, 12, 11, 7, 4, 4, 3, 3, 3, 3, 2, 1, 1, 1, 1, 1, 1] + [0] * 103)
+
+
+@pytest.mark.parametrize("people", [15, 20, 30, 40, 60])
+def test_intervals_cover_the_truth_although_the_errors_sit_in_a_few_people(people):
+    samples = np.random.default_rng(0).choice(ERRORS_ON_AR, (1000, people))
+    truth, each = ERRORS_ON_AR.mean() / 13, (np.full(people, 13), np.arange(people))
+    for interval in (statistics.ratio_interval, statistics.difference_interval):
+        _, low, high = np.transpose([interval(errors, *each) for errors in samples])
+        assert np.mean((low <= truth) & (truth <= high)) >= 0.92
+        assert np.mean(high - low) < 1.1 / np.sqrt(people)
+
+
+def test_hits_and_misses_give_mirrored_intervals():
+    hits, people = clustered_hits(np.random.default_rng(0))
+    estimate, low, high = statistics.mean_interval(1 - hits, people)
+    assert tuple(statistics.mean_interval(hits, people)) == pytest.approx((1 - estimate, 1 - high, 1 - low))
+
+
+def test_a_mean_of_measurements_matches_scipys_bootstrap_of_people():
+    values = np.random.default_rng(0).random((200, 1)) * np.random.default_rng(1).random((200, 5))
+    peer = stats.bootstrap([values.mean(axis=1)], np.mean, method="percentile", random_state=0)
+    estimate, *ends = statistics.mean_interval(values.ravel(), np.repeat(np.arange(200), 5))
+    assert estimate == pytest.approx(values.mean())
+    np.testing.assert_allclose(ends, peer.confidence_interval, atol=0.003)
 
 
 def test_repeating_a_split_adds_no_evidence():
     random = np.random.default_rng(0)
     hits, people = clustered_hits(random)
     gains = hits - clustered_hits(random)[0]
-    for function in (statistics.mean_interval, statistics.paired_test):
-        assert function(np.tile(gains, 20), np.tile(people, 20)) == pytest.approx(function(gains, people))
+    for values in (hits, gains):
+        for function in (statistics.mean_interval, statistics.paired_test):
+            np.testing.assert_allclose(
+                function(np.tile(values, 20), np.tile(people, 20)), function(values, people)
+            )
 
 
 def test_the_paired_test_is_a_t_test_on_people():
@@ -60,24 +83,22 @@ def test_holm():
     np.testing.assert_allclose(statistics.holm([0.04, 0.01, 0.03, 0.6, 0.7]), [0.12, 0.05, 0.12, 1, 1])
 
 
-def test_a_run_without_errors_gets_the_exact_binomial_interval():
-    for successes in (0, 40):
-        rate = statistics.mean_interval(np.full(40, successes / 40), np.arange(40))
-        peer = stats.binomtest(successes, 40).proportion_ci()
-        np.testing.assert_allclose(statistics.never_certain(rate, 40)[1:], peer, atol=1e-9)
+@pytest.mark.parametrize("successes", [0, 7, 200, 400])
+def test_one_probe_for_each_person_gives_the_exact_binomial_interval(successes):
+    rate = statistics.mean_interval(np.arange(400) < successes, np.arange(400))
+    np.testing.assert_allclose(rate[1:], stats.binomtest(successes, 400).proportion_ci(), atol=5e-4)
 
 
-def test_the_eer_interval_matches_resampling_people_literally(monkeypatch):
-    monkeypatch.setattr(statistics, "RESAMPLES", 200)
-    scores, truth = clustered_scores(np.random.default_rng(0))
-    own, literal = np.eye(30, dtype=bool)[truth], []
-    for drawn in statistics._resample(30, 200):
+def test_the_eer_interval_is_as_wide_as_resampling_people_literally():
+    scores, truth = clustered_scores(np.random.default_rng(0), people=100, each=4)
+    own, literal = np.eye(100, dtype=bool)[truth], []
+    for drawn in np.random.default_rng(1).multinomial(100, np.full(100, 0.01), size=150):
         weights = drawn[truth, None] * np.where(own, 1, drawn)
         far, tar, _ = roc_curve(own.ravel(), scores.ravel(), sample_weight=weights.ravel())
         literal.append(np.interp(0, far + tar - 1, far))
-    estimate, *ends = statistics.eer_interval([statistics.tally_errors(scores, np.arange(30), truth)])
+    estimate, low, high = statistics.eer_interval([statistics.tally_errors(scores, np.arange(100), truth)])
     assert estimate == metrics.eer(scores, truth)
-    np.testing.assert_allclose(ends, np.quantile(literal, [0.019, 0.981]), atol=0.003)
+    assert 1 < (high - low) / np.ptp(np.quantile(literal, [0.025, 0.975])) < 1.35
 
 
 def test_a_tally_counts_each_error_for_the_right_people():

@@ -114,8 +114,9 @@ def rate_interval(successes: ArrayLike, attempts: ArrayLike, people: ArrayLike, 
 def difference_interval(gains: ArrayLike, attempts: ArrayLike, people: ArrayLike) -> Interval:
     """The difference Σ gains / Σ attempts between two methods' rates on the same probes, with its interval.
 
-    It is Student's interval over people. The variance includes one imagined person on whom the methods differ
-    as much as on anyone, and at least by a quarter, since a small sample tends to miss such people.
+    It is Student's interval over people, with one imagined person on whom the methods differ by a quarter, so
+    that a sample in which they happen to agree is no proof. The end that lies away from 0 reaches as far as
+    that of a rate, since a small sample tends to miss the few people on whom a method gains most.
 
     Parameters
     ----------
@@ -126,9 +127,11 @@ def difference_interval(gains: ArrayLike, attempts: ArrayLike, people: ArrayLike
     difference, count = float(above.sum() / below.sum()), len(above)
     if count < 2:
         return Interval(difference, np.nan, np.nan)
-    imagined = max(np.abs(above).max() / below.sum(), 0.25 / count)
-    reach = -stdtrit(count - 1, _TAIL) * np.sqrt(_variance(above, below) + imagined**2)
-    return Interval(difference, float(max(difference - reach, -1)), float(min(difference + reach, 1)))
+    variance = _variance(above, below)
+    reach = -stdtrit(count - 1, _TAIL) * np.sqrt(variance + (0.25 / count) ** 2)
+    far = min(max(abs(difference) + reach, _exact_interval(min(abs(difference), 1), variance, count).high), 1)
+    low = -far if difference <= 0 else difference - reach
+    return Interval(difference, float(low), float(far if difference >= 0 else difference + reach))
 
 
 def resampled_interval(numerators: ArrayLike, denominators: ArrayLike, people: ArrayLike) -> Interval:
@@ -266,7 +269,7 @@ def _variance(above: Floats, below: Floats) -> float:
     return float(np.square(residues).sum() / below.sum() ** 2 * len(above) / max(len(above) - 1, 1))
 
 
-def _exact_interval(rate: float, variance: float, people: int, trials: int) -> Interval:
+def _exact_interval(rate: float, variance: float, people: int, trials: float = 1e9) -> Interval:
     """Clopper and Pearson's interval, on as many trials as would give `rate` this `variance`."""
     if people < 2:
         return Interval(rate, np.nan, np.nan)

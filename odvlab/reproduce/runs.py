@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from odvlab.commands.destination import inputs_of
 from odvlab.datasets.databases import BUNDLED, DATABASES
 from odvlab.datasets.loading import load_faces
 from odvlab.files import OutputFolder
@@ -93,7 +94,7 @@ def plan(
 def open_results(folder: Path, runs: list[Run]) -> OutputFolder:
     """The folder for the runs' files, once it is clear that they harm no input and no other run's results."""
     sources = {run.label: run.parameters["dataset"] for run in runs if "dataset" in run.parameters}
-    output = OutputFolder(folder, [source for source in sources.values() if source not in BUNDLED])
+    output = OutputFolder(folder, [place for source in sources.values() for place in _inputs(source)])
     output.check(["index.html", *(run.file(ending) for run in runs for ending in _ENDINGS)])
     for label in sources.keys() - DATABASES.keys():
         for record in (output.path / label).glob("*.run.json"):
@@ -171,6 +172,16 @@ def _relaying(progress: Path, bar: tqdm) -> Iterator[None]:
 def _label(path: Path) -> str:
     """A folder keeps its dots, so that feret.old is not taken for feret."""
     return (path.name if path.is_dir() else path.stem).lower()
+
+
+def _inputs(source: str) -> list[Path]:
+    """The places that a dataset is read from. Only a manifest needs loading to tell."""
+    if source in BUNDLED:
+        return []
+    with suppress(ValueError):
+        if Path(source).suffix.lower() in (".csv", ".tsv", ".txt"):
+            return inputs_of(source, load_faces(source))
+    return [Path(source)]
 
 
 def _label_by_content(label: str, source: str) -> str:
