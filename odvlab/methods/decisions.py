@@ -9,18 +9,35 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats
+from odvlab.methods.calibration import impostor_threshold, usable_strangers
 from odvlab.methods.validation import as_names
 
 
 class Candidates(NamedTuple):
-    """The best matches of each probe, best first. Both arrays are (probes, count)."""
+    """The best matches of each probe, best first.
+
+    Attributes
+    ----------
+    people, scores : ndarray of shape (probes, count)
+        Their names and their scores.
+    """
 
     people: NDArray[Any]
     scores: Floats
 
 
 class Thresholds(NamedTuple):
-    """Scores to exceed: `verify` for one claimed person, `identify` for the best of the whole gallery."""
+    """The scores that a probe must exceed to be accepted.
+
+    Attributes
+    ----------
+    false_accept_rate : float
+        The rate that was asked for.
+    verify : float
+        The threshold for one claimed person.
+    identify : float
+        The threshold for the best of the whole gallery.
+    """
 
     false_accept_rate: float
     verify: float
@@ -30,47 +47,87 @@ class Thresholds(NamedTuple):
 class Decisions:
     """The decisions that any recogniser makes from its `match_scores`.
 
-    Attributes:
-        thresholds_: Set by `calibrate`, and cleared by every change to the gallery.
+    Attributes
+    ----------
+    thresholds_ : Thresholds or None
+        Set by `calibrate`, and cleared by every change to the gallery.
     """
 
     classes_: NDArray[Any]
     thresholds_: Thresholds | None
 
     def match_scores(self, X: ArrayLike) -> Floats:
+        """Scores (probes, people) in the order of `classes_`. Higher is a better match."""
         raise NotImplementedError
 
     def candidates(self, X: ArrayLike, count: int = 5) -> Candidates:
-        """The `count` best people for each probe, or all of them if fewer are enrolled."""
+        """List the people who match each probe best.
+
+        Parameters
+        ----------
+        X : array-like of shape (probes, h, w) or (probes, d)
+            The probes, shaped as in `fit`.
+        count : int, default=5
+            How many to list. If fewer are enrolled, all of them are listed.
+
+        Returns
+        -------
+        Candidates
+            The arrays `people` and `scores`, both (probes, count), best first.
+        """
         if count < 1:
             raise ValueError(f"count must be at least 1, got {count}.")
         scores = self.match_scores(X)
         order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         return Candidates(self.classes_[order], np.take_along_axis(scores, order, axis=1))
 
-    def calibrate(self, strangers: ArrayLike, false_accept_rate: float = 0.01) -> Self:
-        """Set the thresholds from images of people who are neither enrolled nor in the training set.
+    def calibrate(
+        self, strangers: ArrayLike, false_accept_rate: float = 0.01, people: ArrayLike | None = None
+    ) -> Self:
+        """Set the thresholds of `verify` and `identify` from images of strangers.
 
-        Each threshold is the ⌊rate · (n + 1)⌋-th highest of n impostor scores, which a new stranger drawn
-        like these exceeds with probability at most `false_accept_rate`.
+        On average, new strangers like these are then accepted at about the stated rate or below it. With few
+        people the thresholds must be cautious, so more people, and their names, reject fewer genuine probes.
+
+        Parameters
+        ----------
+        strangers : array-like of shape (n, h, w) or (n, d)
+            At least 1 / rate − 1 images, of people who are neither enrolled nor in the training set. Copies of
+            an image count once.
+        false_accept_rate : float, default=0.01
+            The share of strangers' probes that may be accepted, between 0 and 1.
+        people : array-like of shape (n,), optional
+            Who is in each image. Without it, each stranger is taken to have 10 images.
+
+        Returns
+        -------
+        self
+            With `thresholds_` set.
         """
         if not 0 < false_accept_rate < 1:
             raise ValueError(f"false_accept_rate must lie between 0 and 1, got {false_accept_rate}.")
-        scores = self.match_scores(strangers)
-        if false_accept_rate * (len(scores) + 1) < 1:
-            raise ValueError(
-                f"A false-accept rate of {false_accept_rate:g} needs at least "
-                f"{int(np.ceil(1 / false_accept_rate)) - 1} images of strangers, got {len(scores)}."
-            )
-        verify, identify = (
-            float(np.sort(impostors)[-int(false_accept_rate * (len(impostors) + 1))])
-            for impostors in (scores.ravel(), scores.max(axis=1))
+        scores, labels = usable_strangers(strangers, self.match_scores(strangers), false_accept_rate, people)
+        self.thresholds_ = Thresholds(
+            false_accept_rate,
+            verify=impostor_threshold(scores, false_accept_rate, labels),
+            identify=impostor_threshold(scores.max(axis=1, keepdims=True), false_accept_rate, labels),
         )
-        self.thresholds_ = Thresholds(false_accept_rate, verify, identify)
         return self
 
     def verify(self, X: ArrayLike, claimed: ArrayLike) -> NDArray[np.bool_]:
-        """Whether each probe is the person `claimed`: one name for all, or one for each."""
+        """Decide whether each probe is who they claim to be. Call `calibrate` first.
+
+        Parameters
+        ----------
+        X : array-like of shape (probes, h, w) or (probes, d)
+            The probes, shaped as in `fit`.
+        claimed : one name, or array-like of shape (probes,)
+            An enrolled person for all probes, or one for each.
+
+        Returns
+        -------
+        ndarray of bool, of shape (probes,)
+        """
         threshold = self._calibrated().verify
         columns = self._columns(claimed)
         scores = self.match_scores(X)
@@ -79,7 +136,20 @@ class Decisions:
         return scores[np.arange(len(scores)), columns] > threshold
 
     def identify(self, X: ArrayLike, unknown: Any = "unknown") -> NDArray[np.object_]:
-        """The best match for each probe, or `unknown` where a stranger could have scored as well."""
+        """Name each probe, unless a stranger could have scored as well. Call `calibrate` first.
+
+        Parameters
+        ----------
+        X : array-like of shape (probes, h, w) or (probes, d)
+            The probes, shaped as in `fit`.
+        unknown : object, default="unknown"
+            The answer for a probe who matches nobody well enough.
+
+        Returns
+        -------
+        ndarray of object, of shape (probes,)
+            The best match of each probe, or `unknown`.
+        """
         threshold = self._calibrated().identify
         if unknown in self.classes_.tolist():
             raise ValueError(f"Someone is enrolled as {unknown!r}: pass another value as unknown=.")

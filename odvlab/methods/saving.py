@@ -4,9 +4,9 @@ A model file is a NumPy .npz archive. Its member `model` is JSON: the format's n
 as a tree whose arrays are the other members. Loading builds only odvlab's own classes and `Pipeline`.
 """
 
+from __future__ import annotations
+
 import json
-import os
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from odvlab.files import replacing
 from odvlab.linalg import Spectrum
 from odvlab.methods.apca.estimator import APCA
 from odvlab.methods.apca.merged import MergedAPCA
@@ -30,17 +31,19 @@ from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
 from odvlab.methods.laplacian import Laplacianfaces
 from odvlab.methods.linear import MLDA, PRM, Eigenfaces, Fisherfaces
+from odvlab.methods.migration import from_version_1
 from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.odv.solver import PersonVectors
+from odvlab.methods.pipeline import FacePipeline
 from odvlab.methods.preprocessing import BlankFace, EqualizeHistogram, TanTriggs, UnitLength
 from odvlab.methods.regression import CRC, LRC
 
 FORMAT = "odvlab model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # The names in a file. They belong to the format, and stay as they are when a class moves.
 _CLASSES: dict[str, type] = {
-    "Pipeline": Pipeline,
+    "Pipeline": FacePipeline,
     "odvlab.linalg:Spectrum": Spectrum,
     "odvlab.methods.apca:APCA": APCA,
     "odvlab.methods.apca_warp:Warp": APCAWarp,
@@ -66,34 +69,57 @@ _CLASSES: dict[str, type] = {
     "odvlab.methods.warped_alignment:Aligner": Aligner,
     "odvlab.methods.warped_subspaces:Warp": PartWarp,
 }
-_NAMES = {kind: name for name, kind in _CLASSES.items()}
+_NAMES = {kind: name for name, kind in _CLASSES.items()} | {Pipeline: "Pipeline"}
 
 
 def save_model(model: BaseEstimator, path: str | Path) -> None:
     """Write a fitted method, or a `Pipeline` of odvlab's steps, with its gallery, names and thresholds.
 
     The file appears whole or not at all, and only its owner can read it: faces can be rebuilt from it.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted recogniser, or a pipeline of odvlab's steps.
+    path : str or Path
+        The file to write, in a folder that exists. It holds no pickle.
+
+    Examples
+    --------
+    >>> import tempfile, odvlab
+    >>> faces = odvlab.load_faces("orl").resized(28, 23)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(odvlab.Eigenfaces(10).fit(faces.images, faces.people), f"{folder}/people.odv")
+    ...     load_model(f"{folder}/people.odv")
+    Eigenfaces(n_components=10)
     """
     check_is_fitted(model)
     arrays: dict[str, NDArray[Any]] = {}
     header = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "model": _pack(model, arrays)})
-    path = Path(path).expanduser()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: the folder {path.parent} does not exist.")
-    descriptor, aside = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            members: dict[str, Any] = {"model": np.frombuffer(header.encode(), np.uint8), **arrays}
-            np.savez(file, **members)
-            file.flush()
-            os.fsync(descriptor)
-        Path(aside).replace(path)
-    finally:
-        Path(aside).unlink(missing_ok=True)
+    members: dict[str, Any] = {"model": np.frombuffer(header.encode(), np.uint8), **arrays}
+    with replacing(path, private=True) as file:
+        np.savez(file, **members)
 
 
 def load_model(path: str | Path) -> Any:
-    """Read a model that `save_model` wrote."""
+    """Read a model that `save_model` wrote, in this or an earlier release. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file to read.
+
+    Returns
+    -------
+    estimator
+        The fitted model. A pipeline comes back as a `FacePipeline`: a scikit-learn `Pipeline` that can also
+        enrol, remove, calibrate, verify, identify and list candidates.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model, or comes from a newer release.
+    """
     with Path(path).expanduser().open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -102,7 +128,10 @@ def load_model(path: str | Path) -> Any:
             if header["format"] != FORMAT:
                 raise KeyError(FORMAT)
             if header["version"] <= FORMAT_VERSION:
-                return _unpack(header["model"], arrays)
+                model = _unpack(header["model"], arrays)
+                if header["version"] == 1:
+                    from_version_1(model)
+                return model
         except (zipfile.BadZipFile, EOFError, OSError, NotImplementedError) as error:
             raise ValueError(f"{path} is cut short, damaged or not an odvlab model ({error}).") from error
         except (LookupError, ValueError, TypeError, AttributeError, ImportError) as error:
@@ -168,6 +197,6 @@ def _find_class(name: str) -> type:
 def _build(kind: type, state: dict[str, Any]) -> Any:
     if not issubclass(kind, BaseEstimator):
         return kind(**state)
-    estimator = Pipeline([]) if kind is Pipeline else kind()
+    estimator = FacePipeline([]) if kind is FacePipeline else kind()
     vars(estimator).update(state)
     return estimator

@@ -15,7 +15,7 @@ _STRANGER_DEVIATION = 0.05
 
 
 class Warp(NamedTuple):
-    """APCA's rotation and whitening, as x ↦ (I − dampingᵀ · damping)(x − centre), with no d x d matrix.
+    """Within-class whitening, as x ↦ (I − dampingᵀ · damping)(x − centre), with no d x d matrix.
 
     `typical` is the mean squared length of the warped training images.
     """
@@ -49,15 +49,17 @@ def learn_warp(copies: Floats, labels: NDArray[np.intp], shrinkage: float) -> Wa
     return warp._replace(typical=float(np.square(warp.apply(copies)).sum(axis=2).mean()) + EPSILON)
 
 
-def person_directions(copies: Floats, people: list[slice], n_vectors: int) -> Floats:
+def person_directions(copies: Floats, labels: NDArray[np.intp], n_vectors: int) -> Floats:
     """(1 + k, people, d): each person's mean direction, then their span's leading axes, padded with zeros.
 
     An axis with eigenvalue λ has length √(λ / (λ + ½)), so the squared products of z with the axes of a gallery
     G add up to zᵀGᵀ(GGᵀ + ½I)⁻¹Gz: the energy of z in the ridge-regularised span.
     """
-    galleries = [unit_rows(copies[own].reshape(-1, copies.shape[2])) for own in people]
+    galleries = [
+        unit_rows(copies[labels == person].reshape(-1, copies.shape[2])) for person in np.unique(labels)
+    ]
     count = min(n_vectors, max(map(len, galleries)))
-    directions = np.zeros((1 + count, len(people), copies.shape[2]), dtype=copies.dtype)
+    directions = np.zeros((1 + count, len(galleries), copies.shape[2]), dtype=copies.dtype)
     directions[0] = unit_rows(np.array([gallery.sum(axis=0) for gallery in galleries]))
     for column, gallery in enumerate(galleries):
         span = spectrum(gallery)

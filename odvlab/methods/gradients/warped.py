@@ -17,45 +17,93 @@ from odvlab.methods.discriminant import person_labels, person_means
 from odvlab.methods.gradients.features import LocalGradients
 from odvlab.methods.gradients.subspaces import learn_warp, person_directions, similarity, standardised
 from odvlab.methods.settings import own_and_rival
+from odvlab.pixels import flattened_shape, neighbour_correlations
+
+# Rows this long, whose neighbouring numbers are this alike, could be pictures of a shape that is hard to see.
+_SHORTEST_PICTURE = 25
+_ALIKE_AS_PIXELS = 0.35
 
 
 class Reliability(NamedTuple):
-    """For each enrolled person (people,): their gallery's mean similarity to them, and to the closest other."""
+    """How distinct each enrolled person is.
+
+    Attributes
+    ----------
+    own, rival : ndarray of shape (people,)
+        The mean similarity of a person's gallery images to that person, and to the closest other.
+    """
 
     own: Floats
     rival: Floats
 
 
 class WarpedODV(Recognizer):
-    """Match each part of a face against each person's subspace, and let the parts that match best decide.
+    """Within-class whitening with a ridge nearest subspace, on the gradient features of each part of a face.
 
-    Images (n, h, w) become the parts of `LocalGradients`. Rows (n, d) count as features computed elsewhere,
-    and form a single part. `fit` learns the alignment, a warp for each part and the cohort, and freezes them.
-    So `enroll` and `remove` are not a refit, and they never change another person's scores.
+    It is inspired by the two papers, ODV's subspace for each person and APCA's warp, but it computes no ODV and
+    has no ITV. `fit` learns an alignment, a whitening (the warp) for each part, and the cohort, which is the
+    training people. `enroll` changes none of them.
 
     A warped part z has the similarity s = (1 − w) · cos(z, a person's mean) + w · ‖z within their span‖, which
     shrinks if z is unlike any training face. The parts are pooled as log(mean exp(sharpness · s)) / sharpness.
-    The score is that, in standard deviations above the probe's similarities to the training people, the cohort.
+    The score is that, in standard deviations above the probe's similarities to the cohort.
 
-    Args:
-        levels, align, unshaded: As for `LocalGradients`.
-        mirror: Whether each gallery image also counts mirrored.
-        shrinkage: Added to the within-person covariance before whitening, in units of its mean eigenvalue.
-            Infinity leaves the space unwarped.
-        n_vectors: The most directions kept of a person's span, for each part.
-        subspace_weight: w, from 0 to 1.
-        sharpness: At 0 the parts are averaged. The larger it is, the more the best parts decide.
+    Pictures must come as (n, h, w). Rows (n, d) count as features computed elsewhere, and form a single part.
 
-    Attributes:
-        features_: The fitted `LocalGradients`, or None for rows.
-        warps_: A warp for each part.
-        cohort_: The training people's directions, (1 + k, people, d) for each part.
-        directions_: The enrolled people's, or None until the gallery first changes.
+    Parameters
+    ----------
+    levels : sequence of int from 1 to 6, default=(1, 2, 3)
+        Level l divides the face into l x l parts.
+    align : bool, default=True
+        Whether to align the pictures.
+    unshaded : bool, default=True
+        Whether to add the parts of a second view, which is not aligned and has lost its shading.
+    mirror : bool, default=True
+        Whether each gallery picture also counts mirrored.
+    shrinkage : float, default=0.15
+        Added to the within-person covariance before whitening, in units of its mean eigenvalue. Infinity
+        leaves the space unwarped.
+    n_vectors : int, default=24
+        The most directions kept of a person's span, for each part.
+    subspace_weight : float, default=0.5
+        w, from 0 to 1.
+    sharpness : float, default=6.0
+        At 0 the parts are averaged. The larger it is, the more the best parts decide.
+    precomputed : bool, default=False
+        True says that the rows are features. Otherwise rows that could be flattened pictures are refused.
+
+    Attributes
+    ----------
+    features_ : LocalGradients or None
+        The fitted feature step, or None for rows.
+    warps_ : list of Warp
+        The whitening of each part.
+    cohort_ : list of ndarray of shape (1 + k, people, d)
+        The training people's directions, for each part.
+    directions_ : list of ndarray, or None
+        The enrolled people's, or None while the gallery is the training set.
+
+    References
+    ----------
+    Hatch, Kajarekar and Stolcke, "Within-class covariance normalization for SVM-based speaker recognition",
+    International Conference on Spoken Language Processing, 2006.
+
+    Naseem, Togneri and Bennamoun, "Linear regression for face recognition", IEEE Transactions on Pattern
+    Analysis and Machine Intelligence, 2010.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> faces = odvlab.load_faces("orl").select(list(range(100)))
+    >>> model = odvlab.WarpedODV().fit(faces.images[::2], faces.people[::2])
+    >>> model.score(faces.images[1::2], faces.people[1::2]) > 0.95
+    True
     """
 
     _parameter_constraints: ClassVar = {
         **LocalGradients._parameter_constraints,
         "mirror": ["boolean"],
+        "precomputed": ["boolean"],
         "shrinkage": [Interval(Real, 1e-6, np.inf, closed="both")],
         "n_vectors": [Interval(Integral, 1, None, closed="left")],
         "subspace_weight": [Interval(Real, 0, 1, closed="both")],
@@ -73,6 +121,7 @@ class WarpedODV(Recognizer):
         n_vectors: int = 24,
         subspace_weight: float = 0.5,
         sharpness: float = 6.0,
+        precomputed: bool = False,
     ) -> None:
         self.levels = levels
         self.align = align
@@ -82,16 +131,38 @@ class WarpedODV(Recognizer):
         self.n_vectors = n_vectors
         self.subspace_weight = subspace_weight
         self.sharpness = sharpness
+        self.precomputed = precomputed
 
     def similarities(self, X: ArrayLike) -> Floats:
-        """The pooled similarities (probes, people), below 1, before the cohort turns them into scores."""
+        """Give the pooled similarities, before the cohort turns them into scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (probes, h, w) or (probes, d)
+            The probes, shaped as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (probes, people)
+            Numbers below 1, with the people in the order of `classes_`.
+        """
         return self._in_batches(X, lambda rows: self._pooled(self._encode(rows), self._enrolled))
 
     def trust_maps(self, X: ArrayLike) -> Floats:
-        """How much each region counted towards each probe's best match, (probes, 64, 64), with a mean of 1.
+        """Show how much each region counted towards each probe's best match.
 
         A part's weight is the derivative of the pooled similarity by the part's own. A pixel gets the mean
         weight of the parts that cover it.
+
+        Parameters
+        ----------
+        X : array-like of shape (probes, h, w)
+            The probes, shaped as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (probes, 64, 64)
+            Weights with a mean of 1 in each map.
         """
         check_is_fitted(self)
         if self.features_ is None:
@@ -104,7 +175,10 @@ class WarpedODV(Recognizer):
     def reliability(self) -> Reliability:
         """How well each person's subspace holds their gallery, and how near others come. It needs no probes.
 
-        With one person enrolled there is no rival, and `rival` is −∞.
+        Returns
+        -------
+        Reliability
+            The arrays `own` and `rival`, (people,). With one person enrolled, `rival` is −∞.
         """
         check_is_fitted(self)
         labels = person_labels(self.gallery_people_)
@@ -118,24 +192,51 @@ class WarpedODV(Recognizer):
     def _learn(self, rows: Floats, people: NDArray[Any], **side: Any) -> Floats:
         self.features_ = None
         if len(self.image_shape_) == 2:
+            if self.precomputed:
+                raise ValueError("precomputed=True takes rows of features (n, d), but these are pictures.")
             transformer = LocalGradients(self.levels, self.align, self.unshaded)
             self.features_ = transformer.fit(rows.reshape(-1, *self.image_shape_))
-        features, labels = self._encode(rows), person_labels(people)
-        self.warps_ = [learn_warp(part, labels, self.shrinkage) for part in self._gallery_parts(features)]
-        self.cohort_: list[Floats] = []
-        return features
+        elif not self.precomputed:
+            _require_features(rows)
+        else:
+            self.training_peak_, self.training_marks_ = None, []
+        self.cohort_: list[Floats] = []  # It is learned from the features, in `_index`.
+        return self._encode(rows)
+
+    def _as_images(self, X: ArrayLike) -> NDArray[Any]:
+        images = super()._as_images(X)
+        if self.features_ is None and images.ndim == 3:
+            raise ValueError(
+                f"This model was fitted on rows of features, but these are pictures of shape {images.shape}. "
+                "Compute the same features for them, or fit on pictures (n, height, width)."
+            )
+        return images
 
     def _encode(self, rows: Floats) -> Floats:
         return unit_rows(rows) if self.features_ is None else self.features_._features(rows)
 
-    def _index(self) -> None:
-        people = self._person_slices()
-        directions = [
-            person_directions(warp.apply(part), people, self.n_vectors)
-            for warp, part in zip(self.warps_, self._gallery_parts(self.gallery_), strict=True)
+    def _relearn(self) -> None:
+        """Learn the warps and the cohort. The alignment is an average that holds nobody's picture, and stays."""
+        if len(self.training_) == 0:
+            raise ValueError("That would remove every training image. Fit a new model on other people.")
+        labels = person_labels(self.training_people_)
+        self.warps_ = [
+            learn_warp(part, labels, self.shrinkage) for part in self._gallery_parts(self.training_)
         ]
-        self.directions_ = directions if self.cohort_ else None
-        self.cohort_ = self.cohort_ or directions
+        self.cohort_ = self._directions(self.training_, labels)
+
+    def _index(self) -> None:
+        if not self.cohort_:
+            self._relearn()
+        people = self.gallery_people_
+        is_cohort = self.gallery_ is self.training_ and np.array_equal(people, self.training_people_)
+        self.directions_ = None if is_cohort else self._directions(self.gallery_, person_labels(people))
+
+    def _directions(self, features: Floats, labels: NDArray[np.intp]) -> list[Floats]:
+        return [
+            person_directions(warp.apply(part), labels, self.n_vectors)
+            for warp, part in zip(self.warps_, self._gallery_parts(features), strict=True)
+        ]
 
     def _score(self, features: Floats) -> Floats:
         cohort = self._pooled(features, self.cohort_)
@@ -169,3 +270,23 @@ class WarpedODV(Recognizer):
 
     def _ignores_scale(self) -> bool:
         return True
+
+
+def _require_features(rows: Floats) -> None:
+    """Refuse rows that are, or could be, flattened pictures: as features they would be matched far worse."""
+    otherwise = "If they really are features, say so with WarpedODV(precomputed=True)."
+    if shape := flattened_shape(rows):
+        raise ValueError(
+            f"These rows look like flattened pictures of shape {shape}. WarpedODV needs their shape: pass "
+            f"X.reshape(-1, {shape[0]}, {shape[1]}). {otherwise}"
+        )
+    # Neighbouring cells of a histogram are alike too, but such descriptors come at unit length.
+    is_descriptor = np.allclose(np.linalg.norm(rows, axis=1), 1, atol=1e-4)
+    could_be_pixels = (
+        rows.shape[1] >= _SHORTEST_PICTURE and neighbour_correlations(rows)[1] >= _ALIKE_AS_PIXELS
+    )
+    if could_be_pixels and not is_descriptor:
+        raise ValueError(
+            "These rows could be flattened pictures, since neighbouring numbers are alike. If so, WarpedODV "
+            f"needs their shape: pass grey pictures as (n, height, width). {otherwise}"
+        )

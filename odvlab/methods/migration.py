@@ -1,0 +1,80 @@
+"""Bringing models from files of format version 1 up to date. Their scores stay as they were.
+
+Version 1 stored neither the training images nor who was in them, which `remove` needs. So the gallery stands
+in for the training set, and where a method needs its images, they are rebuilt from their features.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.pipeline import Pipeline
+
+from odvlab.linalg import Floats
+from odvlab.methods import pictures
+from odvlab.methods.apca.estimator import APCA
+from odvlab.methods.apca.merged import MergedAPCA
+from odvlab.methods.base import Recognizer
+from odvlab.methods.gradients.warped import WarpedODV
+from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
+from odvlab.methods.odv.estimator import ODV
+from odvlab.pixels import flattened_shape
+
+
+def from_version_1(model: Any) -> None:
+    """Give a freshly loaded `model`, which may be a pipeline, the attributes that version 2 added."""
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            from_version_1(step)
+        _mark_preprocessing(model)
+    elif isinstance(model, Recognizer):
+        _upgrade(model)
+
+
+def _upgrade(model: Recognizer) -> None:
+    model.training_marks_, model.training_side_ = [], {}
+    if model._keeps == "images":
+        model.gallery_images_ = _rebuilt_gallery(model)
+    if not isinstance(model, ODV):  # It alone stored its training set.
+        model._remember_training(model.gallery_people_, _side_labels(model))
+    if len(model.image_shape_) == 1:
+        if isinstance(model, WarpedODV):
+            model.precomputed = True
+        if flattened_shape(model._kept_gallery()) is None:
+            model.training_peak_ = None
+
+
+def _rebuilt_gallery(model: Any) -> Floats:
+    """Images (n, d) with the gallery's features. They are the originals where the file determines those."""
+    if not isinstance(model, KernelEigenfaces | KernelFisherfaces):
+        return model.mean_ + model.gallery_ @ np.linalg.pinv(model.components_).T
+    originals = model.centres_ + model.origin_
+    features = model._encode(originals)
+    images = model.origin_ + model.gallery_ @ np.linalg.lstsq(features, model.centres_, rcond=None)[0]
+    nearest, distances = pairwise_distances_argmin_min(model.gallery_, features)
+    trained = distances < 1e-5 * np.abs(features).max()
+    images[trained] = originals[nearest[trained]]
+    return images
+
+
+def _side_labels(model: Recognizer) -> dict[str, Any]:
+    """The conditions were not stored. If a reference was named, each person's first image plays that part."""
+    if not isinstance(model, APCA):
+        return {}
+    condition = None
+    if model.reference is not None:
+        condition = np.full(len(model.gallery_), None)
+        condition[[own.start for own in model._person_slices()]] = model.reference
+    return {"condition": condition} | ({"sets": None} if isinstance(model, MergedAPCA) else {})
+
+
+def _mark_preprocessing(pipeline: Pipeline) -> None:
+    """Find the marks that the first steps leave on any picture, so that the method can ask for them."""
+    for position, (_, step) in enumerate(pipeline.steps):
+        if isinstance(step, Recognizer):
+            if position > 0 and step.training_peak_ is not None:
+                noise = np.random.default_rng(0).random((4, *step.image_shape_))
+                step.training_marks_ = pictures.shared_marks(pipeline[:position].transform(noise))
+            return
+        if hasattr(step, "aligner_"):  # From LocalGradients on, there are no pictures.
+            return
