@@ -74,6 +74,12 @@ def test_resaved_copies_are_found_at_any_size(photos, form, size):
     assert group_copies(as_array([*originals, *map(RESAVED[form], originals)])).tolist() == PAIRED
 
 
+@pytest.mark.parametrize("size", [(32, 32), (23, 28)])
+def test_two_jpeg_copies_are_found_without_their_original(photos, size):
+    copies = [jpeg(photo.resize(size), quality) for quality in (85, 75) for photo in photos]
+    assert group_copies(as_array(copies)).tolist() == PAIRED
+
+
 def test_dark_pictures_are_told_from_their_jpeg_copies(photos):
     dark = [photo.resize((32, 32)).point(lambda level: level // 6) for photo in photos]
     assert group_copies(as_array([*dark, *map(jpeg, dark)])).tolist() == PAIRED

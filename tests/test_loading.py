@@ -242,6 +242,20 @@ def test_faces_csv_governs_its_folder(tmp_path, pack):
     assert faces.note == "Left out 1 file not in the manifest (unlisted.png)."
 
 
+@pytest.mark.parametrize("yaw", ["−15.5", "–15,5", "－１５．５", "-1.55E+01", "-1,55E+01"])
+def test_a_number_is_read_however_it_was_typed(tmp_path, yaw):
+    path = manifest(tmp_path, f"path;person;yaw;code\na.png;1;{yaw};1E5\nb.png;2;30;1–2")
+    write(tmp_path, "a.png", "b.png")
+    assert load_faces(path).meta.to_dict("list") == {"yaw": [-15.5, 30], "code": ["1E5", "1–2"]}
+
+
+@pytest.mark.parametrize("yaw", ["(15.5)", "15.5-", "#DIV/0!"])
+def test_a_garbled_yaw_is_refused(tmp_path, yaw):
+    path = manifest(tmp_path, f"path;person;yaw\na.png;1;{yaw}\nb.png;2;30")
+    write(tmp_path, "a.png", "b.png")
+    assert "yaw is not a plain number, such as -22.5.\n    list.csv line 2" in error_of(path)
+
+
 def test_a_missing_source_names_the_bundled_sets():
     with pytest.raises(FileNotFoundError, match="orl, rendered"):
         load_faces("orll")

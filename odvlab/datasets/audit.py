@@ -77,8 +77,9 @@ class Audit:
 def audit(faces: FaceSet, min_images: int = 2) -> Audit:
     """Look for copies within and between people, blank images, and people with under `min_images` others."""
     positions, people = np.arange(len(faces)), pd.Series(faces.people)
-    blank = faces.contrasts == 0
-    original = np.unique(faces.copy_groups, return_index=True)[1][faces.copy_groups]
+    contrasts, groups = faces.contrasts, faces.copy_groups
+    blank = contrasts == 0
+    original = np.unique(groups, return_index=True)[1][groups]
     copy = (original != positions) & ~blank
     exact = np.zeros(len(faces), bool)
     involved = np.union1d(positions[copy], original[copy])
@@ -93,7 +94,7 @@ def audit(faces: FaceSet, min_images: int = 2) -> Audit:
         (copy & ~crossing & exact, originals),
         (copy & ~crossing & ~exact, originals),
         (blank, nothing),
-        (~blank & (faces.contrasts < _NEARLY_BLANK * np.median(faces.contrasts)), nothing),
+        (~blank & (contrasts < _NEARLY_BLANK * np.median(contrasts)), nothing),
         (usable < min_images, nothing),
         (people != first_spelling, first_spelling.astype(str)),
     ]

@@ -14,6 +14,7 @@ from odvlab.datasets.pictures import Pixels
 from odvlab.datasets.sketches import (
     SIDE,
     Sketch,
+    are_jpegs_of_one,
     coarse_contrast,
     frequencies,
     gaps_beyond_blur,
@@ -206,7 +207,10 @@ def _judge(thumbnails: NDArray[np.float32], sizes: NDArray[np.intp], one_level: 
 def _one_is_a_jpeg(first: Pixels, second: Pixels, mirrored: bool) -> bool:
     # JPEG's blocks start at the left edge, so it matters whether the mirroring came before or after.
     pairs = [(first[:, ::-1], second), (first, second[:, ::-1])] if mirrored else [(first, second)]
-    return any(is_jpeg_of(one, other) or is_jpeg_of(other, one) for one, other in pairs)
+    return any(
+        is_jpeg_of(one, other) or is_jpeg_of(other, one) or are_jpegs_of_one(one, other)
+        for one, other in pairs
+    )
 
 
 def _digest(array: NDArray[np.floating]) -> str:

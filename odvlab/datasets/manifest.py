@@ -19,8 +19,13 @@ _KNOWN_COLUMNS = {
     column.replace("_", ""): column for column in ("path", "person", "condition", "pose", "yaw", *EYE_COLUMNS)
 }
 # "1,234" could mean either of two numbers, so it is none.
-_DECIMAL_COMMA = r"^(?![+-]?[1-9],\d{3}$)([+-]?\d+),(\d+)$"
+_DECIMAL_COMMA = re.compile(r"^(?![+-]?[1-9],\d{3}$)([+-]?\d+),(\d+)(?=([eE][+-]\d\d)?$)")
+_DECIMAL = re.compile(r"[+-]?\d+(\.\d+)?")
+_PLAIN_SIGNS = str.maketrans("−–－＋．０１２３４５６７８９", "---+.0123456789")
 _SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)|\d([.,]\d+)?E\+\d\d"
+_SCIENTIFIC = re.compile(r"[+-]?\d\.\d+[eE][+-]\d\d")
+# A failed formula, or a negative number as accountants write it.
+_GARBLED_NUMBER = r"#[A-Z/0]+[!?]|\([\d.,]+\)|[\d.,]+-"
 
 
 def read_manifest(folder: Folder, name: str, faults: Faults) -> pd.DataFrame:
@@ -51,13 +56,23 @@ def read_manifest(folder: Folder, name: str, faults: Faults) -> pd.DataFrame:
     ]
     refuse(table["path"].duplicated(keep=False) & ~incomplete, "One file on several rows. Keep one.")
     others = names.drop("person")
-    table[others] = table[others].replace(_DECIMAL_COMMA, r"\1.\2", regex=True)
+    table[others] = table[others].map(_plain_number)
+    if "yaw" in table:
+        refuse(table["yaw"].str.fullmatch(_GARBLED_NUMBER), "yaw is not a plain number, such as -22.5.")
     eyes = table.columns.intersection(EYE_COLUMNS)
     coordinates = {column: pd.to_numeric(table[column], errors="coerce").astype(float) for column in eyes}
     for column, values in coordinates.items():
         unknown = table[column].str.lower().isin(NO_NUMBER)
         refuse(~np.isfinite(values) & ~unknown, f"{column} is not a plain number, such as 1234.5.")
     return with_numbers(table).assign(**coordinates)[~incomplete]
+
+
+def _plain_number(cell: str) -> str:
+    """A number in plain digits, point and minus, however it was typed. Other text stays as it is."""
+    plain = _DECIMAL_COMMA.sub(r"\1.\2", cell.translate(_PLAIN_SIGNS))
+    if _SCIENTIFIC.fullmatch(plain):
+        return np.format_float_positional(float(plain), trim="-")
+    return plain if _DECIMAL.fullmatch(plain) else cell
 
 
 def _cells(text: str, name: str, faults: Faults) -> pd.DataFrame:

@@ -149,6 +149,38 @@ def is_jpeg_of(original: Pixels, copy: Pixels) -> bool:
     return bool(unexplained < 0.4 * ((before - after) ** 2).sum())
 
 
+def are_jpegs_of_one(first: Pixels, second: Pixels) -> bool:
+    """Whether two pictures are what saving a third as JPEG gives, at two different qualities.
+
+    Each cosine coefficient of both is then within half a rounding step of the third picture's.
+
+    Parameters
+    ----------
+    first, second : ndarray of shape (h, w)
+        Grey levels of type uint8, or floats in [0, 1]. At least 8 pixels a side.
+
+    Returns
+    -------
+    bool
+    """
+    blocks = np.array([_jpeg_blocks(first), _jpeg_blocks(second)])
+    # Where black or white was clipped, the steps no longer show.
+    unclipped = ((blocks > -128) & (blocks < 127)).all(axis=(0, 2, 3))
+    one, other = _waves(8) @ blocks[:, unclipped][:, :_JPEG_BLOCKS] @ _waves(8).T
+    if len(one) < 3:
+        return False
+    steps, other_steps = _steps_of(one), _steps_of(other)
+    return bool((steps != other_steps).any() and (np.abs(one - other) <= (steps + other_steps) / 2 + 1).all())
+
+
+def _steps_of(coefficients: NDArray[np.floating]) -> NDArray[np.float32]:
+    """The coarsest rounding steps (8, 8) whose multiples the coefficients (k, 8, 8) are."""
+    steps = _jpeg_steps()[:, None]
+    errors = coefficients - np.round(coefficients / steps) * steps
+    # Rounding pixels to whole grey levels leaves a mean square of 1/12, which the finest steps always meet.
+    return _jpeg_steps()[np.argmax((errors**2).mean(axis=(1, 2, 3)) < 0.15)]
+
+
 def _jpeg_blocks(pixels: Pixels) -> NDArray[np.float32]:
     """The whole blocks (k, 8, 8) of a picture, in grey levels from -128 to 127."""
     rows, columns = pixels.shape[0] // 8, pixels.shape[1] // 8
