@@ -24,9 +24,10 @@ from odvlab.evaluation.comparison import DEFAULT_METHODS, compare
 from odvlab.evaluation.corruptions import Block, Corruption, Noise, Roll, Shift
 from odvlab.evaluation.summary import summarize
 from odvlab.files import OutputFolder
-from odvlab.report.export import EXPORTED, exported_files, readable, to_csv
+from odvlab.report.export import EXPORTED, exported_files, paper_tables, readable, to_csv
 from odvlab.report.faces import contact_sheet
 from odvlab.report.style import as_pdf, dataset_title
+from odvlab.report.tables import varying
 
 CONTROL = "Control: face blanked"
 
@@ -226,7 +227,7 @@ def _audit_files(audits: dict[str, Audit]) -> dict[str, str | bytes]:
 
 def _listing(faces: FaceSet) -> pd.DataFrame:
     labels = pd.DataFrame({"image": range(len(faces)), "file": faces.files, "person": faces.people})
-    return labels.join(faces.meta, rsuffix="_meta")
+    return pd.concat([labels, faces.meta.rename(columns={name: f"meta.{name}" for name in labels})], axis=1)
 
 
 def _hashes(audits: dict[str, Audit], sets: dict[str, FaceSet]) -> str:
@@ -253,11 +254,15 @@ def _write(destination: Destination, files: dict[str, str | bytes], stale: tuple
 
 def _as_text(summary: pd.DataFrame, sets: dict[str, FaceSet], study: list[protocols.Protocol]) -> str:
     images = " and ".join(f"{len(faces):,} images of {name}" for name, faces in sets.items())
-    lines = [f"{', '.join(map(str, study))} on {images}. Brackets hold 95% intervals."]
-    if summary["splits"].any():
+    lines = [f"{', '.join(map(str, study))} on {images}."]
+    if summary["splits"].any() and varying(summary):
+        lines += [f"\n{table!r}" for table in paper_tables(summary).values()]
+        lines.append("\nsummary.md has the intervals, the other rates and the times.")
+    elif summary["splits"].any():
+        lines[0] += " Brackets hold 95% intervals."
         width = shutil.get_terminal_size((160, 24)).columns
         shown = readable(summary[summary["splits"] > 0]).drop(columns="Error", errors="ignore")
-        lines.append(shown.to_string(line_width=width, index_names=shown.index.nlevels > 1))
+        lines.append(shown.rename_axis(None).to_string(line_width=width))
     failed = summary[summary["error"] != ""].reset_index()
     for row in failed.drop_duplicates(["dataset", "method", "error"]).itertuples():
         lines.append(f"{row.method}{f' on {row.dataset}' if len(sets) > 1 else ''}: {row.error}")

@@ -23,9 +23,9 @@ PAGE_INCHES = 7.0
 
 _ACCURACY = "Rank-1 accuracy (%)"
 _LEVELS = {
-    "block": "Covered share of the area",
-    "noise": "Standard deviation of the noise",
-    "shift": "Shift, as a share of the width",
+    "block": "Block (share of the area)",
+    "noise": "Noise (standard deviation)",
+    "shift": "Shift (share of the width)",
     "roll": "Roll (degrees)",
 }
 _DASHES = ("-", "--", "-.", ":")
@@ -192,16 +192,19 @@ def _plot_against(
 def _panel_each(
     table: pd.DataFrame, keys: list[str], height: float, x: str, y: str
 ) -> tuple[Plot, list[tuple[Axes, pd.DataFrame]]]:
-    """A figure with a titled panel for each experiment, and each panel with its rows."""
+    """A figure with a titled panel for each experiment, and each panel with its rows.
+
+    With no label `y`, the panels share their vertical axis.
+    """
     if table.empty:
         raise ValueError("There is nothing to draw: no method ran, or none gives scores.")
     parts = [part for _, part in table.groupby(group_numbers(table, keys))]
     columns = 2 if len(parts) == 4 else min(len(parts), 3)
     width = COLUMN_INCHES if columns == 1 else PAGE_INCHES / columns
-    figure, grid = panels(-(-len(parts) // columns), columns, (width, height), sharey=True)
+    figure, grid = panels(-(-len(parts) // columns), columns, (width, height), sharey=not y)
     telling = [key for key in keys if key != "protocol" or table[key].nunique() > 1]
     for axes, part in zip(grid.flat, parts, strict=False):
-        axes.set_title(wrapped(_title(part[telling].iloc[0]), int(10.5 * width)), fontsize=9)
+        axes.set_title(wrapped(_title(part[telling].iloc[0]), int(12 * width)), fontsize=9)
         axes.set_xlabel(x)
     for axes in grid[:, 0]:
         axes.set_ylabel(y)

@@ -15,7 +15,7 @@ from odvlab.linalg import Floats
 from odvlab.report import comparison
 from odvlab.report.formats import to_csv, to_markdown
 from odvlab.report.latex import to_latex
-from odvlab.report.paper import paper_table
+from odvlab.report.paper import PaperTable, paper_table
 from odvlab.report.style import Plot, as_pdf
 from odvlab.report.tables import group_numbers, keys_of, readable, varying, wide, with_intervals
 
@@ -24,6 +24,7 @@ __all__ = [
     "export",
     "exported_files",
     "paper_table",
+    "paper_tables",
     "readable",
     "to_csv",
     "to_latex",
@@ -92,10 +93,7 @@ def exported_files(table: pd.DataFrame, summary: pd.DataFrame) -> dict[str, str 
     }
     if not summary["splits"].any():
         return files
-    papers = {"table": paper_table(_clean(summary))}
-    if "level" in varying(summary):
-        papers["corruptions"] = paper_table(summary, across=["corruption", "level"])
-    for name, paper in papers.items():
+    for name, paper in paper_tables(summary).items():
         files |= {f"{name}.md": paper.to_markdown(), f"{name}.tex": paper.to_latex()}
 
     keys, summary = keys_of(summary), summary.reset_index()
@@ -110,6 +108,14 @@ def exported_files(table: pd.DataFrame, summary: pd.DataFrame) -> dict[str, str 
     if any(outcome.is_graded for outcome in ran["outcome"]):
         figures |= {"cmc.pdf": comparison.plot_cmc(main, keys), "roc.pdf": comparison.plot_roc(main, keys)}
     return files | {name: as_pdf([figure]) for name, figure in figures.items()}
+
+
+def paper_tables(summary: pd.DataFrame) -> dict[str, PaperTable]:
+    """The tables of `export` by name: that of the clean probes, and that of any corruptions."""
+    tables = {"table": paper_table(_clean(summary))}
+    if "level" in varying(summary):
+        tables["corruptions"] = paper_table(summary, across=["corruption", "level"])
+    return tables
 
 
 def _sweeps(summary: pd.DataFrame, sizes: pd.Series) -> dict[str, Plot]:

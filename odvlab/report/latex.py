@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from itertools import groupby
+from typing import Any, TypeVar
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from odvlab.report.formats import Cell, Column, columns_of
+
+Part = TypeVar("Part")
 
 # pdfLaTeX stops at these signs, which are common in the names of methods.
 _MATH_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
@@ -25,8 +28,10 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         "−": "$-$",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
+        # As text, these three come from a bitmap font, which publishers refuse.
+        "†": r"$\dagger$",
+        "‡": r"$\ddagger$",
+        "§": r"$\mathsection$",
         "\0": r"\allowbreak{}",
     }
     | {sign: f"$\\{name}$" for sign, name in zip(_MATH_SIGNS, _MATH_NAMES.split(), strict=True)}
@@ -74,7 +79,7 @@ def to_latex(
     pieces = [
         _tabular(labels, across, rows)
         for across in _side_by_side(values, room)
-        for rows in _pages(labels + across)
+        for rows in _pages(labels, across)
     ]
     beneath = [_escaped(note) + r"\par"] if note else []
     return "\n".join([_OPENING, *pieces, *beneath, "}", ""])
@@ -82,30 +87,33 @@ def to_latex(
 
 def _side_by_side(columns: list[Column], room: float) -> list[list[Column]]:
     """Runs of columns that fit in `room`. Those under one top heading stay together where they can."""
-    runs: list[list[Column]] = [[]]
-    for _, members in groupby(columns, lambda column: column.heading[0]):
+    return _packed(groupby(columns, lambda column: column.heading[0]), lambda run: _run_width(run) <= room)
+
+
+def _pages(labels: list[Column], values: list[Column]) -> list[list[int]]:
+    """Runs of rows that fit on a page. Those under the same outer labels stay together where they can."""
+    rows = list(zip(*(column.cells for column in labels + values), strict=True))
+    lines = [max(math.ceil(_width(cell.text) / _WIDEST_CELL) or 1 for cell in row) for row in rows]
+    blocks = groupby(range(len(rows)), lambda row: [column.cells[row] for column in labels[:-1]])
+    pages = _packed(blocks, lambda page: sum(lines[row] for row in page) <= _MOST_LINES)
+    return pages if labels + values else []
+
+
+def _packed(
+    groups: Iterable[tuple[Any, Iterable[Part]]], fits: Callable[[list[Part]], bool]
+) -> list[list[Part]]:
+    """The groups of `itertools.groupby` in runs that fit. Only a group that is too large alone is divided."""
+    runs: list[list[Part]] = [[]]
+    for _, members in groups:
         group = list(members)
-        for unit in [group] if _run_width(group) <= room else [[column] for column in group]:
-            if runs[-1] and _run_width(runs[-1] + unit) > room:
+        for unit in [group] if fits(group) else [[member] for member in group]:
+            if runs[-1] and not fits(runs[-1] + unit):
                 runs.append([])
             runs[-1] += unit
     return runs
 
 
-def _pages(columns: list[Column]) -> Iterator[range]:
-    """Runs of rows that fit on a page."""
-    start, lines, rows = 0, 0, list(zip(*(column.cells for column in columns), strict=True))
-    for row, cells in enumerate(rows):
-        height = max(math.ceil(_width(cell.text) / _WIDEST_CELL) or 1 for cell in cells)
-        if lines and lines + height > _MOST_LINES:
-            yield range(start, row)
-            start, lines = row, 0
-        lines += height
-    if columns:
-        yield range(start, len(rows))
-
-
-def _tabular(labels: list[Column], values: list[Column], rows: range) -> str:
+def _tabular(labels: list[Column], values: list[Column], rows: list[int]) -> str:
     columns = labels + values
     lines = [rf"\fit{{\begin{{tabular}}{{{'l' * len(labels)}{'r' * len(values)}}}", r"\toprule"]
     for level in range(len(columns[0].heading) - 1):

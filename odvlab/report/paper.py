@@ -1,10 +1,13 @@
 """A study as a paper prints it: methods down, databases and gallery sizes across."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
 
 from odvlab.report.formats import to_markdown
 from odvlab.report.latex import to_latex
@@ -12,6 +15,7 @@ from odvlab.report.style import dataset_title
 from odvlab.report.tables import RATE_TITLES, fixed, group_numbers, title_of, varying, wide
 
 SIGNIFICANCE = 0.05
+_LINE = 120
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +45,14 @@ class PaperTable:
         """The table and its note as Markdown."""
         return to_markdown(self.cells, bold=self.bold, marks=self.marks, note=self.note)
 
-    _repr_markdown_ = __repr__ = to_markdown
+    _repr_markdown_ = to_markdown
+
+    def __repr__(self) -> str:
+        """Plain text, in which a star stands for bold type."""
+        flags = self.marks + np.where(self.bold, "*", "")
+        width = max(map(len, flags.to_numpy().flat))
+        text = (self.cells + flags.map(lambda flag: flag.ljust(width))).to_string(line_width=_LINE)
+        return f"{text}\n{textwrap.fill(self.note.replace('Bold: the', '* The'), _LINE)}"
 
 
 def paper_table(
@@ -88,11 +99,14 @@ def paper_table(
     note = _note(rows, rate, keys, has_blocks=bool(down))
     if not across:
         rows, across = rows.assign(rate=RATE_TITLES[rate]), ["rate"]
-    rows = _in_order(_with_labels(rows), across, down)
+    down.append("method")
+    labelled = _with_labels(rows)
+    by_row, by_column = labelled.iloc[_order(rows, down)], labelled.iloc[_order(rows, across)]
+    headings = wide(by_column, "text", down, across, intervals=False).columns
 
     def pivot(column: str) -> pd.DataFrame:
-        table = wide(rows, column, [*down, "method"], across, intervals=False)
-        return table.rename_axis(index=[title_of(key) for key in (*down, "method")])
+        table = wide(by_row, column, down, across, intervals=False).reindex(columns=headings)
+        return table.rename_axis(index=[title_of(key) for key in down])
 
     return PaperTable(pivot("text"), pivot("bold") == "yes", pivot("mark"), note)
 
@@ -159,7 +173,7 @@ def _with_labels(rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _in_order(rows: pd.DataFrame, across: list[str], down: list[str]) -> pd.DataFrame:
-    """Sorted so that the rows of one block, and the columns under one heading, are neighbours."""
-    ranks = [pd.factorize(rows[key], use_na_sentinel=False)[0] for key in (*across, *down, "method")]
-    return rows.iloc[np.lexsort(ranks[::-1])]
+def _order(rows: pd.DataFrame, keys: list[str]) -> NDArray[np.intp]:
+    """The positions that sort the rows by `keys`: numbers by size, and names as they first appear."""
+    ranks = [pd.factorize(rows[key], is_numeric_dtype(rows[key]), use_na_sentinel=False)[0] for key in keys]
+    return np.lexsort(ranks[::-1])

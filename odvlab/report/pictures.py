@@ -11,7 +11,17 @@ from odvlab.report.style import Plot, panels, styled
 
 
 class Picture(NamedTuple):
-    """An image (h, w) and its caption, with the values and colours that its scale runs between."""
+    """An image (h, w) and its caption, with the values and colours that its scale runs between.
+
+    Attributes
+    ----------
+    image : ndarray of shape (h, w)
+    title : str
+    limits : (float, float)
+        The values that get the first and the last colour.
+    colours : str
+        The name of a matplotlib colour map.
+    """
 
     image: Floats
     title: str = ""

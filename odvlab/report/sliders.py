@@ -72,7 +72,7 @@ def _slider(name: str, low: float, start: float, high: float, step: float | None
     if all(isinstance(value, Integral) for value in (low, start, high, step or 1)):
         return ipywidgets.IntSlider(start, low, high, step or 1, **options)
     step = step or 10 ** math.floor(math.log10(high - low or 1)) / 20
-    return ipywidgets.FloatSlider(start, min=low, max=high, step=step, readout_format=".3~g", **options)
+    return ipywidgets.FloatSlider(start, min=low, max=high, step=step, readout_format=".3g", **options)
 
 
 def _picture(view: Callable[..., Any], values: dict[str, float]) -> dict[str, Any]:
