@@ -25,14 +25,50 @@ _EYE_LINE = 0.35  # of the height, from the top
 
 
 def target_eyes(size: Size) -> Floats:
-    """Where the eyes are in an aligned picture."""
+    """Where the eyes are in an aligned picture.
+
+    Parameters
+    ----------
+    size : tuple of int
+        Its (height, width).
+
+    Returns
+    -------
+    ndarray of shape (2, 2)
+        The x and y of the person's own left eye, and then of the right.
+    """
     height, width = size
     reach, level = _EYE_DISTANCE * min(size) / 2, _EYE_LINE * height
     return np.array([[width / 2 + reach, level], [width / 2 - reach, level]]) - 0.5
 
 
 def align(pixels: Pixels, eyes: Any, size: Size) -> Floats:
-    """Turn, scale and crop a picture so that its eyes fall on `target_eyes`. Edges extend outwards."""
+    """Turn, scale and crop a picture so that its eyes fall on `target_eyes`. Edges extend outwards.
+
+    Parameters
+    ----------
+    pixels : ndarray of shape (h, w)
+        Grey levels of type uint8, or floats in [0, 1].
+    eyes : array-like of shape (2, 2)
+        The x and y of the person's own left eye, which has the larger x, and then of the right.
+    size : tuple of int
+        The (height, width) of the result.
+
+    Returns
+    -------
+    ndarray of shape `size`
+        Floats in [0, 1].
+
+    Raises
+    ------
+    ValueError
+        If the eyes are swapped, equal or outside the picture.
+
+    Examples
+    --------
+    >>> align(np.zeros((200, 300)), [[170, 80], [120, 82]], (40, 32)).shape
+    (40, 32)
+    """
     eyes, target = _checked(eyes, pixels.shape), target_eyes(size)
     # As complex numbers x + iy, a turn and a change of scale are one product.
     (left, right), (target_left, target_right) = eyes @ [1, 1j], target @ [1, 1j]

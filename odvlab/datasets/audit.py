@@ -28,13 +28,17 @@ _ADVICE = {
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """The findings on a set of faces. It prints as a short summary.
+    """The findings on a set of faces, as `audit` returns them. It prints as a short summary.
 
-    Attributes:
-        faces: The set that was audited.
-        table: A row for each finding on an image: `finding`, `image` (its position), `file`, `person`,
-            and `like`, the earlier file that it copies or the name that its person's resembles.
-        min_images: How many usable images a person needs.
+    Attributes
+    ----------
+    faces : FaceSet
+        The set that was audited.
+    table : DataFrame
+        A row for each finding on an image: `finding`, `image` (its position), `file`, `person`, and `like`,
+        the earlier file that it copies or the name that its person's resembles.
+    min_images : int
+        How many usable images a person needs.
     """
 
     faces: FaceSet
@@ -63,8 +67,14 @@ class Audit:
         return "\n".join(lines)
 
     def cleaned(self) -> FaceSet:
-        """The faces without blanks, without all but the first of each set of copies, and without the people
-        who then have too few images."""
+        """Leave out what would distort a comparison.
+
+        Returns
+        -------
+        FaceSet
+            The faces without blanks, without all but the first of each set of copies, and without the people
+            who then have too few images.
+        """
         kept = self.table["finding"].isin(["nearly blank", "name like another"])
         dropped = self.table["image"][~kept].unique()
         if len(dropped) == len(self.faces):
@@ -75,7 +85,31 @@ class Audit:
 
 
 def audit(faces: FaceSet, min_images: int = 2) -> Audit:
-    """Look for copies within and between people, blank images, and people with under `min_images` others."""
+    """Look for copies within and between people, blank images, and people with too few images.
+
+    Copies may be equal, brightened, mirrored, resized or saved again as JPEG. Cropped or turned ones are not
+    found.
+
+    Parameters
+    ----------
+    faces : FaceSet
+        The faces to check.
+    min_images : int
+        How many images a person needs that are neither blank nor copies.
+
+    Returns
+    -------
+    Audit
+        The findings. Its `cleaned()` gives the faces without the faulty images.
+
+    Examples
+    --------
+    >>> import odvlab
+    >>> faces = odvlab.load_faces("orl").select([0, 1, 1, 10, 11])
+    >>> audit(faces).table[["finding", "image", "like"]]
+         finding  image      like
+    0  duplicate      2  s1/2.pgm
+    """
     positions, people = np.arange(len(faces)), pd.Series(faces.people)
     contrasts, groups = faces.contrasts, faces.copy_groups
     blank = contrasts == 0

@@ -17,11 +17,16 @@ NO_NUMBER = ("", "na", "n/a", "#n/a", "nan")
 class Catalogue:
     """The files to read, and how.
 
-    Attributes:
-        table: A row for each image: `path`, `person`, and then the columns of `meta`.
-        notes: Sentences for `FaceSet.note`.
-        name: The database's name, if the layout reveals it.
-        size: The paper's image size, if pictures must be cut to it.
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each image: `path`, `person`, and then the columns of `meta`.
+    notes : list of str
+        Sentences for `FaceSet.note`.
+    name : str or None
+        The database's name, if the layout reveals it.
+    size : tuple of int or None
+        The paper's (height, width), if pictures must be cut to it.
     """
 
     table: pd.DataFrame
@@ -31,13 +36,37 @@ class Catalogue:
 
 
 def left_out(paths: Sequence[str], reason: str) -> list[str]:
-    """The note on some files that were not loaded, if there are any."""
+    """Write the note on some files that were not loaded.
+
+    Parameters
+    ----------
+    paths : sequence of str
+        The files.
+    reason : str
+        What follows "Left out 3 files", such as "marked as bad".
+
+    Returns
+    -------
+    list of str
+        One sentence, or none if there are no files.
+    """
     names = listed((path.rpartition("/")[2] for path in paths), most=2)
     return [f"Left out {counted(len(paths), 'file')} {reason} ({names})."] if len(paths) else []
 
 
 def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of text, with columns of plain numbers converted. People stay text, and so does "01"."""
+    """Convert the columns that hold only plain numbers. People stay text, and so does "01".
+
+    Parameters
+    ----------
+    table : DataFrame
+        Text, with the columns `path` and `person` and any others.
+
+    Returns
+    -------
+    DataFrame
+        A copy, in which empty cells are NaN.
+    """
     table = table.copy()
     for column in table.columns.drop(["path", "person"]):
         cells = table[column]

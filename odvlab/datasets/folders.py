@@ -30,18 +30,51 @@ _MISSING = (
 
 
 class Folder(Protocol):
+    """Files that can be listed and read, wherever they are stored."""
+
     def names(self) -> list[str]:
-        """The paths of all files but system files, with forward slashes, in natural order."""
+        """List the files, without system files and without the folders that hold odvlab's own results.
+
+        Returns
+        -------
+        list of str
+            Paths with forward slashes, in natural order: "2" comes before "10".
+        """
 
     def read(self, name: str) -> bytes:
-        """A file's content, or a `Fault`."""
+        """Read one file.
+
+        Parameters
+        ----------
+        name : str
+            Its path within the folder.
+
+        Returns
+        -------
+        bytes
+            Its content, unpacked if it ends in ".bz2".
+
+        Raises
+        ------
+        Fault
+            If it is missing, damaged or too large.
+        """
 
 
 class DiskFolder:
+    """The files in a folder on the disk and in its subfolders.
+
+    Parameters
+    ----------
+    root : Path
+        The folder.
+    """
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
     def names(self) -> list[str]:
+        """The paths of all files but system files and odvlab's own results, in natural order."""
         return _in_order(self._walk("", {self.root.resolve()}))
 
     def _walk(self, prefix: str, parents: set[Path]) -> Iterator[str]:
@@ -55,6 +88,7 @@ class DiskFolder:
                 yield from self._walk(f"{prefix}{entry.name}/", parents | {target})
 
     def read(self, name: str) -> bytes:
+        """The content of the file at the path `name`, or a `Fault` if it cannot be read."""
         # macOS and other systems spell an accent in different ways.
         for spelling in (name, composed(name), unicodedata.normalize("NFD", name)):
             if (path := self.root / spelling).is_file():
@@ -67,6 +101,14 @@ class DiskFolder:
 
 
 class ZipFolder:
+    """The files in a zip.
+
+    Parameters
+    ----------
+    archive : ZipFile
+        The open zip, as `open_zip` gives it.
+    """
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         entries = {composed(entry.filename).replace("\\", "/"): entry for entry in archive.infolist()}
@@ -75,12 +117,14 @@ class ZipFolder:
         self.entries = {name: entry for name, entry in entries.items() if not name.endswith("/")}
 
     def names(self) -> list[str]:
+        """The paths of all files but system files and odvlab's own results, in natural order."""
         top = posixpath.commonpath([f"/{name}" for name in self.entries] or ["/"]).lstrip("/")
         ledgers = [name for name in self.entries if name.endswith(f"/{LEDGER}") and name != f"{top}/{LEDGER}"]
         results = tuple(name.removesuffix(LEDGER) for name in ledgers)
         return _in_order(name for name in self.entries if not name.startswith(results))
 
     def read(self, name: str) -> bytes:
+        """The content of the file at the path `name`, or a `Fault` if it cannot be read."""
         if not (entry := self.entries.get(composed(name))):
             raise Fault(_MISSING)
         _check_length(entry.file_size)
@@ -93,7 +137,22 @@ class ZipFolder:
 
 @contextmanager
 def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
-    """A zip whose unpacked size is within the limit."""
+    """Open a zip for a ``with`` block.
+
+    Parameters
+    ----------
+    path : Path
+        A .zip or .npz file.
+
+    Yields
+    ------
+    ZipFile
+
+    Raises
+    ------
+    ValueError
+        If it is damaged, or unpacks to over 16 GB.
+    """
     try:
         archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
     except UnicodeDecodeError as error:
@@ -106,6 +165,15 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def check_unpacked_size(size: float, path: Path) -> None:
+    """Raise a ValueError if a file unpacks to over 16 GB.
+
+    Parameters
+    ----------
+    size : float
+        Its unpacked size in bytes.
+    path : Path
+        The file, for the message.
+    """
     if size > MAX_UNPACKED_BYTES:
         raise ValueError(
             f"{path} unpacks to {size / 1e9:.0f} GB, over the limit of {MAX_UNPACKED_BYTES / 1e9:.0f} GB. "
@@ -114,7 +182,18 @@ def check_unpacked_size(size: float, path: Path) -> None:
 
 
 def composed(text: str) -> str:
-    """Text with each accent in one spelling, so that equal names compare equal."""
+    """Give each accent one spelling, so that equal names compare equal.
+
+    Parameters
+    ----------
+    text : str
+        Any text.
+
+    Returns
+    -------
+    str
+        The text in Unicode's form NFC.
+    """
     return unicodedata.normalize("NFC", text)
 
 

@@ -27,7 +27,24 @@ _YALE_WINDOW = (240, 320)
 
 
 def known_layout(folder: Folder, paths: list[str], title: str, faults: Faults) -> Catalogue | None:
-    """The catalogue of a database, if most `paths` have its names. `title` names the folder or zip."""
+    """Catalogue FERET, AR, Yale B or ORL, if most of some files have that database's names.
+
+    Parameters
+    ----------
+    folder : Folder
+        Where the files are, and any eye files beside them.
+    paths : list of str
+        The pictures.
+    title : str
+        The name of the folder or zip.
+    faults : Faults
+        Collects what is wrong with the eye files.
+
+    Returns
+    -------
+    Catalogue or None
+        The subset that the ODV paper uses, or None if no layout fits.
+    """
     stems = pd.Series([without_suffix(path) for path in paths], index=pd.Index(paths, name="path"))
     layouts = [
         (_FERET, _feret),
@@ -49,7 +66,18 @@ def known_layout(folder: Folder, paths: list[str], title: str, faults: Faults) -
 
 
 def repack_notes(table: pd.DataFrame) -> list[str]:
-    """The note for the manifest that comes with the JPEG repack of PIE."""
+    """Write the note for the manifest that comes with the JPEG repack of PIE.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The rows of a manifest.
+
+    Returns
+    -------
+    list of str
+        The note, or nothing for any other manifest.
+    """
     is_pie = len(table) == 11_554 and table.columns.tolist() == ["path", "person", "pose", "part"]
     return ["A third party's JPEG repack of five poses. Pose and part are model-labelled."] if is_pie else []
 

@@ -22,7 +22,23 @@ _NO_PICTURE = re.compile(
 
 
 def list_manifest(folder: Folder, name: str, exclude: list[str], faults: Faults) -> Catalogue:
-    """The files that a manifest names."""
+    """Catalogue the files that a manifest names.
+
+    Parameters
+    ----------
+    folder : Folder
+        Where the manifest is.
+    name : str
+        Its path there.
+    exclude : list of str
+        Wildcards for files or folders to leave out.
+    faults : Faults
+        Collects the faulty rows.
+
+    Returns
+    -------
+    Catalogue
+    """
     table = read_manifest(folder, name, faults)
     kept, notes = _excluding(table["path"].tolist(), exclude)
     return Catalogue(table[table["path"].isin(kept)], repack_notes(table) + notes)
@@ -31,7 +47,28 @@ def list_manifest(folder: Folder, name: str, exclude: list[str], faults: Faults)
 def list_files(
     folder: Folder, names: list[str], title: str, pattern: str | None, exclude: list[str], faults: Faults
 ) -> Catalogue:
-    """The faces among `names`: by the pattern, else by faces.csv, a database's layout or the folders."""
+    """Catalogue the faces in a folder: by the pattern, else by faces.csv, a database's layout or the
+    subfolders.
+
+    Parameters
+    ----------
+    folder : Folder
+        The folder or zip.
+    names : list of str
+        Its files, pictures or not.
+    title : str
+        Its name.
+    pattern : str or None
+        How the files are named, such as "{person}_{condition}".
+    exclude : list of str
+        Wildcards for files or folders to leave out.
+    faults : Faults
+        Collects the files that do not fit.
+
+    Returns
+    -------
+    Catalogue
+    """
     others = [name for name in names if _NO_PICTURE.search(name)]
     bad = [name for name in names if name.lower().endswith(".bad")]
     skipped = {*others, *bad}

@@ -33,18 +33,37 @@ def load_faces(
 ) -> FaceSet:
     """Load a set of faces. Whatever is left out, resized or assumed is stated in its `note`.
 
-    Args:
-        source: "orl", "rendered" or "rendered-pf01", or the path of a folder, a zip, a CSV manifest,
-            or a .npz or .mat file.
-        pattern: How files are named, such as "{person}_{condition}" or "{person}/{day}/*".
-        exclude: Wildcards for files or folders to leave out, such as "*_small.png".
-        size: The (height, width) to resize or align to.
-        eyes: True aligns by the eyes in a manifest or in a database's eye files, and False never aligns.
-            "opencv", or a function from a picture to its eyes or None, also finds those not given.
-        shape: The (height, width) of the flattened pictures in a .npz or .mat file.
+    Parameters
+    ----------
+    source : str or Path
+        "orl", "rendered" or "rendered-pf01", or the path of a folder, a zip, a CSV manifest, or a .npz or
+        .mat file.
+    pattern : str, optional
+        How files are named, such as "{person}_{condition}" or "{person}/{day}/*".
+    exclude : str or iterable of str
+        Wildcards for files or folders to leave out, such as "*_small.png".
+    size : tuple of int, optional
+        The (height, width) to resize or align to. Copies are looked for before that.
+    eyes : bool, "opencv" or callable
+        True aligns by the eyes in a manifest or in a database's eye files, and False never aligns. "opencv",
+        or a function from a picture to its eyes or None, also finds those not given.
+    shape : tuple of int, optional
+        The (height, width) of the flattened pictures in a .npz or .mat file, if their pixels do not show it.
 
-    Raises:
-        ValueError: Names every faulty file or row, with the remedy.
+    Returns
+    -------
+    FaceSet
+        The `images` (n, height, width) in [0, 1], their `people`, and a table `meta` of conditions.
+
+    Raises
+    ------
+    ValueError
+        Names every faulty file or row, with the remedy.
+
+    Examples
+    --------
+    >>> load_faces("orl", size=(56, 46)).images.shape
+    (400, 56, 46)
     """
     size, shape = (None if sides is None else check_size(sides) for sides in (size, shape))
     finder = opencv_eyes if eyes == "opencv" else eyes

@@ -29,7 +29,22 @@ _GARBLED_NUMBER = r"#[A-Z/0]+[!?]|\([\d.,]+\)|[\d.,]+-"
 
 
 def read_manifest(folder: Folder, name: str, faults: Faults) -> pd.DataFrame:
-    """The rows of the manifest `name`, whose paths start from the folder that it is in."""
+    """Read the rows of a CSV manifest.
+
+    Parameters
+    ----------
+    folder : Folder
+        Where the manifest is.
+    name : str
+        Its path there. The paths in it start from the subfolder that it is in.
+    faults : Faults
+        Collects the faulty rows.
+
+    Returns
+    -------
+    DataFrame
+        `path`, `person` and any other columns, indexed by line number.
+    """
     try:
         table = _cells(folder.read(name).decode("utf-8-sig"), name, faults)
     except UnicodeDecodeError as error:

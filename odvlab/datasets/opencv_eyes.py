@@ -16,9 +16,19 @@ _USUAL_EYES = np.array([[0.69, 0.39], [0.31, 0.39]])
 
 
 def opencv_eyes(picture: Floats) -> Floats | None:
-    """The eyes of the largest frontal face in a picture (h, w) in [0, 1], or None if there is no face.
+    """Find the eyes of the largest frontal face in a picture.
 
     Where the two eyes cannot be seen, as behind sunglasses, they are put at their usual place in the face.
+
+    Parameters
+    ----------
+    picture : ndarray of shape (h, w)
+        Floats in [0, 1].
+
+    Returns
+    -------
+    ndarray of shape (2, 2) or None
+        The x and y of the person's own left eye and then of the right, or None if there is no face.
     """
     zoom = _SEARCH_SIDE / max(picture.shape)
     small = _as_bytes(picture, max(1, round(picture.shape[0] * zoom)), max(1, round(picture.shape[1] * zoom)))

@@ -20,7 +20,21 @@ _PART = re.compile(
 
 
 def catalogue_by_pattern(paths: list[str], pattern: str, faults: Faults) -> Catalogue:
-    """Read fields such as `{person}_{condition}` from the end of each path, extension aside."""
+    """Read people and conditions from the end of each path, extension aside.
+
+    Parameters
+    ----------
+    paths : list of str
+        The pictures.
+    pattern : str
+        Fields and the text between them, such as "{person}_{condition}". "*" skips any text.
+    faults : Faults
+        Collects the paths that do not fit.
+
+    Returns
+    -------
+    Catalogue
+    """
     expression = _compile(pattern)
     matches = {path: _match(expression, path) for path in paths}
     faults.add(
@@ -33,7 +47,19 @@ def catalogue_by_pattern(paths: list[str], pattern: str, faults: Faults) -> Cata
 
 
 def catalogue_without_pattern(paths: list[str], faults: Faults) -> Catalogue:
-    """Read a folder for each person, or flat names of two parts. Anything else needs a pattern."""
+    """Read a folder for each person, or flat names of two parts. Anything else needs a pattern.
+
+    Parameters
+    ----------
+    paths : list of str
+        The pictures.
+    faults : Faults
+        Collects the files outside any person's folder.
+
+    Returns
+    -------
+    Catalogue
+    """
     depth = Counter(path.count("/") for path in paths).most_common(1)[0][0]
     usual = [path for path in paths if path.count("/") == depth]
     folders = {posixpath.dirname(path) for path in usual}

@@ -25,7 +25,25 @@ _AR_RAW_SHAPE = (3, 576, 768)
 
 
 def decode(data: bytes, name: str) -> Pixels:
-    """The upright grey picture in a file. Its content decides the format, except for AR's bare .raw."""
+    """Decode the picture in a file, upright and grey.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content, which decides the format.
+    name : str
+        The file's name, which matters only for AR's bare .raw.
+
+    Returns
+    -------
+    ndarray of shape (h, w)
+        Grey levels of type uint8, or floats in [0, 1].
+
+    Raises
+    ------
+    Fault
+        If the file is empty, damaged, too large or no picture.
+    """
     if not data:
         raise Fault("Empty files. Replace or exclude them.")
     if data.startswith((b"P5\r\n", b"P6\r\n")):
@@ -70,25 +88,73 @@ def _grey(picture: Image.Image) -> Pixels:
 
 
 def to_unit_range(pixels: Pixels) -> Pixels:
-    """Floats in [0, 1]."""
+    """Scale grey levels so that white is 1.
+
+    Parameters
+    ----------
+    pixels : ndarray
+        Grey levels of type uint8, or floats, which stay as they are.
+
+    Returns
+    -------
+    ndarray
+        Floats of the same shape.
+    """
     return pixels / 255 if pixels.dtype == np.uint8 else pixels
 
 
 def resize(pixels: Pixels, size: Size) -> Pixels:
-    """Floats at `size`, by Pillow's antialiased bilinear filter."""
+    """Stretch a picture to a size, by Pillow's antialiased bilinear filter.
+
+    Parameters
+    ----------
+    pixels : ndarray of shape (h, w)
+        Grey levels of type uint8, or floats in [0, 1].
+    size : tuple of int
+        The new (height, width).
+
+    Returns
+    -------
+    ndarray of shape `size`
+        Floats in [0, 1].
+    """
     picture = Image.fromarray(to_unit_range(pixels).astype(np.float32))
     return np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def crop_middle(pixels: Pixels, size: Size) -> Pixels:
-    """The largest central part that has the proportions of `size`, at that size."""
+    """Cut the largest central part that has the proportions of a size, and bring it to that size.
+
+    Parameters
+    ----------
+    pixels : ndarray of shape (h, w)
+        Grey levels of type uint8, or floats in [0, 1].
+    size : tuple of int
+        The new (height, width).
+
+    Returns
+    -------
+    ndarray of shape `size`
+        Floats in [0, 1].
+    """
     scale = min(np.divide(pixels.shape, size))
     top, left = ((pixels.shape - scale * np.array(size)) / 2).round().astype(int)
     return resize(pixels[top : pixels.shape[0] - top, left : pixels.shape[1] - left], size)
 
 
 def check_size(size: Any) -> Size:
-    """`size` as two positive integers."""
+    """Raise a ValueError unless something is a size.
+
+    Parameters
+    ----------
+    size : object
+        What a user gave.
+
+    Returns
+    -------
+    tuple of int
+        The (height, width), both positive.
+    """
     sides = np.asarray(size)
     if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
         raise ValueError(f"A size is (height, width) in whole pixels, such as (80, 80), not {size!r}.")
@@ -96,5 +162,16 @@ def check_size(size: Any) -> Size:
 
 
 def without_suffix(name: str) -> str:
-    """A file's name without its picture extension, if it has one."""
+    """Drop a picture's extension.
+
+    Parameters
+    ----------
+    name : str
+        A file's name or path.
+
+    Returns
+    -------
+    str
+        The name without an ending such as ".png" or ".tif.bz2". Any other ending stays.
+    """
     return _SUFFIX.sub("", name)

@@ -25,7 +25,17 @@ LIGHTS = {
 
 
 class Condition(NamedTuple):
-    """How a picture is taken: the pose in degrees, a name in `LIGHTS` and one in `EXPRESSIONS`."""
+    """How a rendered picture is taken.
+
+    Attributes
+    ----------
+    yaw, pitch : float
+        Degrees by which the face turns to the image's right, and upwards.
+    light : str
+        "front", "left", "right", "above" or "below".
+    expression : str
+        "neutral", "smile", "surprise" or "frown".
+    """
 
     yaw: float = 0
     pitch: float = 0
@@ -68,20 +78,35 @@ def rendered_faces(
     light_jitter: float = 10.0,
     conditions: int | Mapping[str, Condition] = CONDITIONS,
 ) -> FaceSet:
-    """Synthetic people, each in the same poses, lights and expressions, with 256 grey levels.
+    """Render synthetic people, each in the same poses, lights and expressions, with 256 grey levels.
 
-    A person's pictures do not depend on `n_people`.
+    Parameters
+    ----------
+    n_people : int
+        The number of people. A person's pictures do not depend on it.
+    size : int
+        The images' height and width.
+    seed : int
+        Fixes the people and every disturbance.
+    noise : float
+        The standard deviation of the pixel noise.
+    misalignment : float
+        The standard deviation of the shift along each axis, as a share of the size. The scale's logarithm and
+        the roll, in radians, have twice this deviation.
+    light_jitter : float
+        The standard deviation of the lamp's angles, in degrees. The exposure varies by half as many percent.
+    conditions : mapping of str to Condition, or int
+        Conditions by name, or a number to take the first few of `CONDITIONS`.
 
-    Args:
-        n_people: The number of people.
-        size: The images' height and width.
-        seed: Fixes the people and every disturbance.
-        noise: The standard deviation of the pixel noise.
-        misalignment: The standard deviation of the shift along each axis, as a share of the size. The
-            scale's logarithm and the roll, in radians, have twice this deviation.
-        light_jitter: The standard deviation of the lamp's angles, in degrees. The exposure varies by half as
-            many percent.
-        conditions: Conditions by name, or a number to take the first few of `CONDITIONS`.
+    Returns
+    -------
+    FaceSet
+        Its `meta` has `condition`, `yaw`, `pitch`, `light`, `expression` and the four eye columns.
+
+    Examples
+    --------
+    >>> rendered_faces(2, 32, conditions={"front": Condition(), "turned": Condition(yaw=45)})
+    rendered: 4 images of 2 people, 32 wide x 32 high. Synthetic: rendered 3-D heads.
     """
     if isinstance(conditions, int):
         if not 1 <= conditions <= len(CONDITIONS):
@@ -120,7 +145,18 @@ def rendered_faces(
 
 
 def rendered_pf01_faces(seed: int = 0) -> FaceSet:
-    """Synthetic faces in the shape of PF01: 107 people, frontal, with 5 lights and 4 expressions."""
+    """Render synthetic faces in the shape of PF01: 107 people, frontal, with 5 lights and 4 expressions.
+
+    Parameters
+    ----------
+    seed : int
+        Fixes the people and every disturbance.
+
+    Returns
+    -------
+    FaceSet
+        8 pictures of each person, 48 x 48.
+    """
     faces = rendered_faces(107, 48, seed, conditions=PF01_CONDITIONS)
     return replace(faces, name="rendered-pf01", note="Synthetic: rendered 3-D heads, a stand-in for PF01.")
 

@@ -13,7 +13,17 @@ BACKGROUND = 0.25
 
 
 class Sight(NamedTuple):
-    """The pixels (p,) that see the head, and the corners and weights (3, p) of the triangle under each."""
+    """What a camera sees of a head.
+
+    Attributes
+    ----------
+    pixels : ndarray of shape (p,)
+        The positions, in the flattened image, of the pixels that see the head.
+    corners : ndarray of shape (3, p)
+        The points of the head at the corners of the triangle under each pixel.
+    weights : ndarray of shape (3, p)
+        How much each corner counts at the pixel's centre. They sum to 1.
+    """
 
     pixels: NDArray[np.intp]
     corners: NDArray[np.intp]
@@ -22,13 +32,24 @@ class Sight(NamedTuple):
 
 @dataclass(frozen=True)
 class Camera:
-    """A view of a head, aligned on the point midway between its eyes.
+    """An orthographic view of a head, aligned on the point midway between its eyes.
 
-    Attributes:
-        yaw, pitch, roll: Degrees. The face turns to the image's right, then upwards, then anticlockwise.
-        shape: The image's (height, width).
-        zoom: At 1 the eyes of a frontal face are about a quarter of the width apart.
-        centre: Where the point between the eyes falls, as shares of the (height, width).
+    Parameters
+    ----------
+    yaw, pitch, roll : float
+        Degrees. The face turns to the image's right, then upwards, then anticlockwise.
+    shape : tuple of int
+        The image's (height, width).
+    zoom : float
+        At 1 the eyes of a frontal face are about a quarter of the width apart.
+    centre : tuple of float
+        Where the point between the eyes falls, as shares of the (height, width).
+
+    Examples
+    --------
+    >>> from odvlab.geometry.heads import make_head
+    >>> Camera(yaw=30, shape=(48, 40)).photograph(make_head(0), Light()).shape
+    (48, 40)
     """
 
     yaw: float = 0.0
@@ -46,7 +67,20 @@ class Camera:
             raise ValueError(f"A camera needs finite angles and a zoom above 0, got {self}.")
 
     def locate(self, head: Head, points: Floats) -> Floats:
-        """Column, row and nearness (3, n) of `points` (3, n). The first pixel's centre is at (0, 0)."""
+        """Find where some points fall in the image.
+
+        Parameters
+        ----------
+        head : Head
+            The head whose eyes the camera is aligned on.
+        points : ndarray of shape (3, n)
+            Their x, y and z.
+
+        Returns
+        -------
+        ndarray of shape (3, n)
+            Column, row and nearness. The first pixel's centre is at (0, 0).
+        """
         angles = np.radians([self.yaw, self.pitch, self.roll])
         (cos_y, cos_p, cos_r), (sin_y, sin_p, sin_r) = np.cos(angles), np.sin(angles)
         yaw = np.array([[cos_y, 0, sin_y], [0, 1, 0], [-sin_y, 0, cos_y]])
@@ -58,7 +92,18 @@ class Camera:
         return view @ points + (origin - view @ head.eyes.mean(axis=1))[:, None]
 
     def look(self, head: Head) -> Sight:
-        """Find the nearest triangle of the mesh under each pixel's centre."""
+        """Find the nearest triangle of the mesh under each pixel's centre.
+
+        Parameters
+        ----------
+        head : Head
+            The head to look at.
+
+        Returns
+        -------
+        Sight
+            The pixels that see the head, and what each sees.
+        """
         height, width = self.shape
         column, row, nearness = self.locate(head, head.points.reshape(3, -1))
         first_column, columns = _centres_spanned(column, head.triangles, width)
@@ -97,7 +142,22 @@ class Camera:
         return Sight(seen, corners.take(winner[seen], axis=1), weights.take(winner[seen], axis=1))
 
     def photograph(self, head: Head, light: Light, oversampling: int = 2) -> Floats:
-        """An image (height, width) of a lit head. Each pixel is the mean of `oversampling`² samples."""
+        """Take a picture of a lit head before a plain background.
+
+        Parameters
+        ----------
+        head : Head
+            The head.
+        light : Light
+            The lamp.
+        oversampling : int
+            Each pixel is the mean of this many samples along each axis.
+
+        Returns
+        -------
+        ndarray of shape (height, width)
+            Brightness, where white is 1.
+        """
         height, width = self.shape
         sight = replace(self, shape=(height * oversampling, width * oversampling)).look(head)
         samples = np.full(height * width * oversampling**2, BACKGROUND)

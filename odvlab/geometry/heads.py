@@ -18,7 +18,17 @@ FIELD_OF_VIEW = 3.9  # The width of an image, in the units of `Traits`.
 class Light:
     """A distant lamp, fixed to the head, so that a point is equally bright from every side.
 
-    Angles are in degrees, towards the viewer's right and upwards. `ambient` is the share of scattered light.
+    Parameters
+    ----------
+    azimuth, elevation : float
+        Degrees towards the viewer's right, and upwards.
+    ambient : float
+        The share of scattered light, from 0 to 1.
+
+    Examples
+    --------
+    >>> Light(azimuth=90, elevation=0).direction.round(3).tolist()
+    [1.0, 0.0, 0.0]
     """
 
     azimuth: float = 0.0
@@ -37,10 +47,25 @@ class Light:
 class Head:
     """A surface of N₃ = rows x columns points, which wraps around the head like a map around a globe.
 
-    Attributes:
-        points: (3, rows, columns): x to the viewer's right, y up, z out of the face.
-        albedo: (rows, columns).
-        eyes: (3, 2): the centres of the person's own left and right eye.
+    Attributes
+    ----------
+    points : ndarray of shape (3, rows, columns)
+        x to the viewer's right, y up, z out of the face.
+    albedo : ndarray of shape (rows, columns)
+        The share of light that each point reflects.
+    eyes : ndarray of shape (3, 2)
+        The centres of the person's own left and right eye.
+
+    References
+    ----------
+    Wang, You, Li and Xu, "Orthogonal discriminant vector for face recognition across pose", Pattern
+    Recognition, 2012, section 2.
+
+    Examples
+    --------
+    >>> head = make_head(0)
+    >>> head.shade(Light()).size == head.albedo.size
+    True
     """
 
     points: Floats
@@ -62,13 +87,41 @@ class Head:
         return _grid_triangles(*self.albedo.shape)
 
     def shade(self, light: Light) -> Floats:
-        """The 3-D face F, (N₃,): Eq. 1, ρ cos α, with no negative light and with the ambient share added."""
+        """Light the head: ρ cos α (Eq. 1), with no negative light and with the ambient share added.
+
+        ρ is a point's albedo, and α the angle between its normal and the lamp.
+
+        Parameters
+        ----------
+        light : Light
+            The lamp.
+
+        Returns
+        -------
+        ndarray of shape (N₃,)
+            The 3-D face F: the brightness of each point.
+        """
         cosines = np.maximum(light.direction @ self.normals, 0)
         return self.albedo.ravel() * (light.ambient + (1 - light.ambient) * cosines)
 
 
 def make_heads(traits: Traits, expressions: Iterable[str], detail: int = 64) -> dict[str, Head]:
-    """One person with each of some expressions, with a point for each pixel of an image `detail` wide."""
+    """Make one person's head with each of some expressions.
+
+    Parameters
+    ----------
+    traits : Traits
+        The person.
+    expressions : iterable of str
+        Any of "neutral", "smile", "surprise" and "frown".
+    detail : int
+        The head has a point for each pixel of an image this wide.
+
+    Returns
+    -------
+    dict of str to Head
+        By expression.
+    """
     sculptor = Sculptor(traits, FIELD_OF_VIEW / detail)
     heads = {}
     for name in expressions:
@@ -80,12 +133,43 @@ def make_heads(traits: Traits, expressions: Iterable[str], detail: int = 64) -> 
 
 
 def make_head(person: int, expression: str = "neutral", *, seed: int = 0, detail: int = 64) -> Head:
-    """The head of the person with this number in `rendered_faces(seed=seed)`."""
+    """Make the head of one of the people in `rendered_faces`.
+
+    Parameters
+    ----------
+    person : int
+        Their number, from 0.
+    expression : str
+        "neutral", "smile", "surprise" or "frown".
+    seed : int
+        The seed given to `rendered_faces`.
+    detail : int
+        The head has a point for each pixel of an image this wide.
+
+    Returns
+    -------
+    Head
+
+    Examples
+    --------
+    >>> make_head(3, "smile").eyes.shape
+    (3, 2)
+    """
     return make_heads(Traits.random(person, seed), [expression], detail)[expression]
 
 
 def mean_head(detail: int = 64) -> Head:
-    """The head with every trait at its mean: a general 3-D model of a face."""
+    """Make the head with every trait at its mean: a general 3-D model of a face.
+
+    Parameters
+    ----------
+    detail : int
+        The head has a point for each pixel of an image this wide.
+
+    Returns
+    -------
+    Head
+    """
     return make_heads(Traits(), ["neutral"], detail)["neutral"]
 
 

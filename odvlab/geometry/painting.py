@@ -7,28 +7,75 @@ from odvlab.linalg import Floats
 
 
 def bell(offset: Floats, width: float | Floats) -> Floats:
-    """A bump of height 1 at offset 0."""
+    """A bump of height 1 at offset 0: exp(−(offset / width)²).
+
+    Parameters
+    ----------
+    offset : ndarray
+        The distances from its middle.
+    width : float or ndarray
+        Where it has fallen to 1 / e.
+
+    Returns
+    -------
+    ndarray
+    """
     # The floor keeps exp clear of subnormal numbers, which are slow.
     return np.exp(np.maximum(-np.square(offset / width), -30.0))
 
 
 def step(inside: Floats, softness: float | Floats) -> Floats:
-    """0 well outside a region and 1 well inside it, given the signed distance to its edge."""
+    """A soft edge, which is 0 well outside a region and 1 well inside it.
+
+    Parameters
+    ----------
+    inside : ndarray
+        The signed distances to the region's edge.
+    softness : float or ndarray
+        How far the ramp reaches to either side.
+
+    Returns
+    -------
+    ndarray
+    """
     ramp = np.clip(inside * (0.5 / softness) + 0.5, 0.0, 1.0)
     return ramp * ramp * (3 - 2 * ramp)
 
 
 def blend(canvas: Floats, paint: float | Floats, cover: Floats) -> None:
-    """Lay `paint` over `canvas` in place, with an opacity of `cover`."""
+    """Lay paint over a canvas, in place.
+
+    Parameters
+    ----------
+    canvas : ndarray
+        What is there.
+    paint : float or ndarray
+        What to lay over it.
+    cover : ndarray
+        The paint's opacity at each point, from 0 to 1.
+    """
     canvas += (paint - canvas) * cover
 
 
 def paint_eyes(
     canvas: Floats, side: Floats, y: Floats, t: Traits, expression: Expression, edge: float
 ) -> None:
-    """Paint eyes and brows on `canvas`, whose points are `side` from the middle at heights `y`.
+    """Paint eyes and brows, in place.
 
-    `edge` is the softness of outlines, which keeps them from aliasing.
+    Parameters
+    ----------
+    canvas : ndarray of shape (rows, columns)
+        The albedo.
+    side : ndarray of shape (columns,)
+        Each column's distance from the middle of the face.
+    y : ndarray of shape (rows, 1)
+        Each row's height.
+    t : Traits
+        The person.
+    expression : Expression
+        How the face has moved.
+    edge : float
+        The softness of outlines, which keeps them from aliasing.
     """
     outward = side - t.eye_offset
     up = y - t.eye_slant * outward
@@ -58,7 +105,23 @@ def paint_eyes(
 def paint_mouth(
     canvas: Floats, side: Floats, y: Floats, t: Traits, expression: Expression, edge: float
 ) -> None:
-    """Paint lips, teeth and the folds beside them, with the arguments of `paint_eyes`."""
+    """Paint lips, teeth and the folds beside them, in place.
+
+    Parameters
+    ----------
+    canvas : ndarray of shape (rows, columns)
+        The albedo.
+    side : ndarray of shape (columns,)
+        Each column's distance from the middle of the face.
+    y : ndarray of shape (rows, 1)
+        Each row's height.
+    t : Traits
+        The person.
+    expression : Expression
+        How the face has moved.
+    edge : float
+        The softness of outlines, which keeps them from aliasing.
+    """
     width = t.mouth_width * (1 + 0.22 * expression.smile - 0.4 * expression.mouth_open)
     fold = np.interp(y, [-1.35, -1.05, -t.nose_length], [width + 0.17, width + 0.13, t.nose_width + 0.13])
     depth = 0.1 * t.age + 0.2 * max(expression.smile, 0)

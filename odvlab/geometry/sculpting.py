@@ -23,9 +23,23 @@ def _ticks(knots: list[float], gaps: list[float], spacing: float) -> Floats:
 
 
 class Sculptor:
-    """Makes one person's surface, with points about `spacing` apart on the face and fewer behind it.
+    """Makes one person's surface.
 
     Every person has the same map, so a point means the same part of the face on all of them.
+
+    Parameters
+    ----------
+    traits : Traits
+        The person.
+    spacing : float
+        About how far apart the points of the face are, in the units of `Traits`. Those behind it are sparser.
+
+    Attributes
+    ----------
+    u : ndarray of shape (columns,)
+        Each column's distance around the head, from the middle of the face.
+    y : ndarray of shape (rows, 1)
+        Each row's height.
     """
 
     def __init__(self, traits: Traits, spacing: float) -> None:
@@ -39,7 +53,18 @@ class Sculptor:
         self.side = np.abs(self.u)
 
     def points(self, expression: Expression) -> Floats:
-        """Coordinates (3, rows, columns): x to the viewer's right, y up, z out of the face."""
+        """Shape the surface.
+
+        Parameters
+        ----------
+        expression : Expression
+            How the face has moved.
+
+        Returns
+        -------
+        ndarray of shape (3, rows, columns)
+            x to the viewer's right, y up, z out of the face.
+        """
         t, y, side = self.traits, self.y, self.side
         x, z = self._skull
         mouth = y - t.mouth_height
@@ -57,7 +82,18 @@ class Sculptor:
         return np.stack([x, height, z + relief])
 
     def albedo(self, expression: Expression) -> Floats:
-        """The share of light that each point reflects, (rows, columns)."""
+        """Paint the surface.
+
+        Parameters
+        ----------
+        expression : Expression
+            How the face has moved.
+
+        Returns
+        -------
+        ndarray of shape (rows, columns)
+            The share of light that each point reflects.
+        """
         albedo = self._skin.copy()
         columns = slice(*np.searchsorted(self.u, [-1.1, 1.1]))
         for paint, top, bottom in ((paint_eyes, 0.7, -0.4), (paint_mouth, -0.4, -1.7)):
@@ -68,7 +104,18 @@ class Sculptor:
         return albedo
 
     def eyes(self, points: Floats) -> Floats:
-        """The centres (3, 2) of the person's own left and right eye on a surface that `points` made."""
+        """Find the eyes on a surface.
+
+        Parameters
+        ----------
+        points : ndarray of shape (3, rows, columns)
+            What `points` made.
+
+        Returns
+        -------
+        ndarray of shape (3, 2)
+            The centres of the person's own left and right eye.
+        """
         row = np.interp(0.0, -self.y[:, 0], np.arange(len(self.y)))
         level = points[:, int(row)] * (1 - row % 1) + points[:, int(row) + 1] * (row % 1)
         offsets = [self.traits.eye_offset, -self.traits.eye_offset]

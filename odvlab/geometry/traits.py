@@ -15,7 +15,16 @@ def _varies(mean: float, reach: float) -> Any:
 
 @dataclass(frozen=True)
 class Traits:
-    """One person. The defaults are the mean head, and people are uniform within a reach of them."""
+    """One rendered person: the sizes and shades of each part of the head.
+
+    The defaults are the mean head, and people are uniform within a reach of them. Lengths are in units of
+    about 63 mm, the usual distance between the eyes.
+
+    Examples
+    --------
+    >>> Traits(nose_length=0.7).nose_length > Traits().nose_length
+    True
+    """
 
     width: float = _varies(1.16, 0.10)
     crown: float = _varies(1.62, 0.10)
@@ -57,15 +66,29 @@ class Traits:
 
     @property
     def mouth_height(self) -> float:
+        """The height of the line between the lips, which is negative: the eyes are at 0."""
         return -0.78 - 0.55 * self.nose_length
 
     @property
     def hair_shade(self) -> float:
+        """The albedo of the hair."""
         return 0.05 + self.hair**3 * 1.2
 
     @classmethod
     def random(cls, person: int, seed: int = 0) -> "Traits":
-        """The person with this number, whoever else is drawn."""
+        """Draw a person, who is the same whoever else is drawn.
+
+        Parameters
+        ----------
+        person : int
+            Their number, from 0.
+        seed : int
+            Picks the population.
+
+        Returns
+        -------
+        Traits
+        """
         rng = np.random.default_rng([seed, person])
         drawn = {
             trait.name: trait.default + trait.metadata["reach"] * rng.uniform(-1, 1)
@@ -76,7 +99,21 @@ class Traits:
 
 
 class Expression(NamedTuple):
-    """Movements of the face away from rest."""
+    """Movements of the face away from rest.
+
+    Attributes
+    ----------
+    smile : float
+        1 for a broad smile. Below 0 the corners of the mouth fall.
+    mouth_open : float
+        The gap between the lips, in the units of `Traits`.
+    eyes_open : float
+        A factor on the opening of the eyes.
+    brow_raise : float
+        How far the brows rise, in the units of `Traits`.
+    brow_knit : float
+        1 for a frown. Below 0 the inner ends of the brows rise.
+    """
 
     smile: float = 0.0
     mouth_open: float = 0.0
