@@ -43,14 +43,42 @@ class ROC(NamedTuple):
 
 
 def true_columns(classes: ArrayLike, people: ArrayLike) -> Columns:
-    """The column of each of `people` (probes,) among a model's `classes_`, or -1 if not enrolled."""
+    """The equal error rate: that at which false acceptances and false rejections are equally likely.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+
+    Examples
+    --------
+    >>> eer([[3, 1], [0, 5]], [0, 1]), eer([[2, 2], [2, 2]], [0, 1])
+    (0.0, 0.5)
+    """
     return pd.Index(np.asarray(classes)).get_indexer(pd.Index(np.asarray(people)))
 
 
 def hits(scores: ArrayLike, truth: ArrayLike, rank: ArrayLike = 1) -> Floats:
-    """Whether each probe's person is among the best `rank`: (probes,), or (ranks, probes) for several.
+    """Whether each probe's person is among the best `rank`. A tie gives a fraction, and a stranger 0.
 
-    A tie gives a fraction, and a stranger gives 0.
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    rank : int or list of int
+
+    Returns
+    -------
+    array (probes,), or (ranks, probes) for several ranks
+
+    Examples
+    --------
+    >>> hits([[3, 1], [2, 2], [0, 5]], [0, 0, 0]).tolist()
+    [1.0, 0.5, 0.0]
     """
     scores, truth = checked(scores, truth)
     if np.min(rank) < 1:
@@ -61,25 +89,64 @@ def hits(scores: ArrayLike, truth: ArrayLike, rank: ArrayLike = 1) -> Floats:
 
 
 def rank_accuracy(scores: ArrayLike, truth: ArrayLike, rank: int = 1) -> float:
-    """The share of enrolled people's probes whose person is among the best `rank`."""
+    """The share of enrolled people's probes whose person is among the best `rank`.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    rank : int
+    """
     return float(hits(scores, truth, rank).sum() / np.count_nonzero(np.asarray(truth) >= 0))
 
 
 def cmc(scores: ArrayLike, truth: ArrayLike, max_rank: int | None = None) -> Floats:
-    """The cumulative match curve: `rank_accuracy` at ranks 1 to `max_rank`, by default all."""
+    """The cumulative match curve: `rank_accuracy` at each rank from 1.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    max_rank : int, optional
+        By default the number of people.
+
+    Returns
+    -------
+    array (max_rank,)
+    """
     ranks = np.arange(1, (np.shape(scores)[-1] if max_rank is None else max_rank) + 1)
     return hits(scores, truth, ranks).sum(axis=1) / np.count_nonzero(np.asarray(truth) >= 0)
 
 
 def genuine_and_impostor(scores: ArrayLike, truth: ArrayLike) -> tuple[Floats, Floats]:
-    """The scores of probes against their own person, and against anyone else."""
+    """The scores of probes against their own person, and against anyone else, as two flat arrays.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    """
     scores, truth = checked(scores, truth)
     own = truth[:, None] == np.arange(scores.shape[1])
     return scores[own], scores[~own]
 
 
 def roc(scores: ArrayLike, truth: ArrayLike) -> ROC:
-    """The verification curve, with every probe claiming to be every enrolled person."""
+    """The verification curve, with every probe claiming to be every enrolled person.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    """
     return roc_of(*genuine_and_impostor(scores, truth))
 
 
@@ -104,14 +171,31 @@ def eer(scores: ArrayLike, truth: ArrayLike) -> float:
 
 
 def frr_at_far(scores: ArrayLike, truth: ArrayLike, far: float) -> float:
-    """The false-rejection rate at a false-acceptance rate."""
+    """The share of true claims that are rejected when a given share of false ones is accepted.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    far : float
+        The false-acceptance rate, from 0 to 1.
+    """
     return float(roc(scores, truth).frr_at(far))
 
 
 def open_set_rate(scores: ArrayLike, truth: ArrayLike, false_alarms: float = 0.01) -> float:
     """The detection and identification rate: enrolled people's probes both accepted and rightly named.
 
-    The threshold is the one at which a share `false_alarms` of the strangers' probes match somebody.
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+    false_alarms : float
+        The threshold is the one at which this share of the strangers' probes match somebody.
     """
     scores, truth = checked(scores, truth)
     if not (strangers := truth < 0).any():
