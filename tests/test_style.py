@@ -18,7 +18,7 @@ import odvlab
 from odvlab.evaluation.protocols import Halves
 from odvlab.report import sliders
 from odvlab.report.comparison import plot_accuracy, plot_roc
-from odvlab.report.style import as_pdf, as_png
+from odvlab.report.style import as_pdf, as_png, wrapped
 from odvlab.reproduce.notebook import Notebook
 
 HOSTILE = {"text.usetex": True, "axes.formatter.use_mathtext": True, "font.size": 30, "savefig.bbox": "tight"}
@@ -48,6 +48,10 @@ def test_long_names_stay_distinct_apart_and_inside_the_figure(table):
         assert len({label.get_text() for label in labels}) == len(LONG_NAMES)
         assert not any(first.overlaps(second) for first, second in pairwise(boxes))
         assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+
+
+def test_a_wide_character_counts_as_two():
+    assert wrapped("abcdef 正交判别向量", 8).splitlines() == ["abcdef 正", "交判别向", "量"]
 
 
 def test_colliding_ticks_of_a_notebooks_figure_are_slanted():

@@ -38,7 +38,7 @@ def plot_accuracy(table: pd.DataFrame) -> Plot:
     summary, keys = _summary(table)
     summary = summary.dropna(subset="rank1")
     methods = pd.Index(summary["method"].unique())
-    names = [wrapped(name, 20) for name in methods]
+    names = [wrapped(name, 20, lines=5) for name in methods]
     lines = max((name.count("\n") + 1 for name in names), default=1)
     figure, parts = _panel_each(summary, keys, 0.85 + (0.12 + 0.14 * lines) * len(names), _ACCURACY, "")
     for axes, part in parts:
@@ -202,9 +202,10 @@ def _panel_each(
     columns = 2 if len(parts) == 4 else min(len(parts), 3)
     width = COLUMN_INCHES if columns == 1 else PAGE_INCHES / columns
     figure, grid = panels(-(-len(parts) // columns), columns, (width, height), sharey=not y)
+    letters = int(12 * (width - (0.5 if y else 1.4) / columns))
     telling = [key for key in keys if key != "protocol" or table[key].nunique() > 1]
     for axes, part in zip(grid.flat, parts, strict=False):
-        axes.set_title(wrapped(_title(part[telling].iloc[0]), int(12 * width)), fontsize=9)
+        axes.set_title(wrapped(_title(part[telling].iloc[0]), letters, lines=4), fontsize=9)
         axes.set_xlabel(x)
     for axes in grid[:, 0]:
         axes.set_ylabel(y)

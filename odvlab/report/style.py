@@ -172,14 +172,13 @@ def wrapped(text: object, width: int, lines: int = 3) -> str:
     >>> wrapped("abcdefghijklmnop", 9, lines=1)
     'abcd…mnop'
     """
-    text = " ".join(str(text).split())
-    wide = sum(east_asian_width(character) in "WF" for character in text)
-    width = max(3, width * len(text) // (len(text) + wide or 1))
-    parts = textwrap.wrap(text, width)
-    if len(parts) <= lines:
-        return "\n".join(parts)
-    half = (width - 1) // 2
-    return "\n".join([*parts[: lines - 1], f"{parts[lines - 1][:half]}…{text[-half:]}"])
+    # textwrap counts characters, so a filler follows each wide one.
+    text = "".join(c + "\0" * (east_asian_width(c) in "WF") for c in " ".join(str(text).split()))
+    parts = textwrap.wrap(text, max(width, 3))
+    if len(parts) > lines:
+        half = max(1, (width - 1) // 2)
+        parts = [*parts[: lines - 1], f"{parts[lines - 1][:half]}…{text[-half:]}"]
+    return "\n".join(parts).replace("\0", "")
 
 
 def _styles() -> list[Any]:
