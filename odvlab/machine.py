@@ -27,6 +27,18 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 
     Small products run badly on several BLAS threads. Taking BLAS's own thread count means that a
     worker limited to one thread stays on one.
+
+    Parameters
+    ----------
+    function : callable
+        Takes one item.
+    items : iterable
+        The small problems.
+
+    Returns
+    -------
+    list
+        The results, in the order of `items`.
     """
     items = list(items)
     # The BLAS limit is global to the process, so only one caller at a time may set and restore it.
@@ -48,7 +60,19 @@ def available_memory() -> int:
 
 
 def require_memory(needed: float, job: str) -> None:
-    """Refuse `job` before it starts if it needs more bytes than are available."""
+    """Refuse `job` before it starts if it needs more bytes than are available.
+
+    Parameters
+    ----------
+    needed : float
+        An estimate of the job's peak memory, in bytes.
+    job : str
+        What to call the job in the error.
+
+    Raises
+    ------
+    MemoryError
+    """
     available = available_memory()
     if needed > available:
         raise MemoryError(

@@ -151,6 +151,106 @@ def test_laplacianfaces_solves_the_graph_problem(data):
     assert_same_axes(model.transform(probes), (normalize(probes) - centre) @ vectors * np.sqrt(D.trace()))
 
 
+@pytest.mark.parametrize("regularization", [0, 0.2])
+def test_the_neighbour_graph_is_that_of_he_and_others(data, regularization):
+    images, people, probes = data
+    pca = PCA(10, svd_solver="full").fit(normalize(images))
+    X = pca.transform(normalize(images))
+    squares = cdist(X, X, "sqeuclidean")
+    near = np.isin(np.argsort(np.argsort(squares, axis=1), axis=1), [1, 2, 3])
+    W = np.exp(-squares / squares[near].mean()) * (near | near.T)
+    D = np.diag(W.sum(axis=1))
+    ridge = regularization * np.trace(X.T @ D @ X) / 10 * np.eye(10)
+    vectors = scipy.linalg.eigh(X.T @ (D - W) @ X + ridge, X.T @ D @ X + ridge)[1]
+    model = Laplacianfaces(graph="neighbors", n_neighbors=3, n_pca=10, regularization=regularization)
+    expected = pca.transform(normalize(probes)) @ vectors * np.sqrt(D.trace())
+    assert_same_axes(model.fit(images, people).transform(probes), expected)
+    assert_same_axes(model.fit(images, np.zeros(len(images))).transform(probes), expected)
+
+
+@pytest.mark.parametrize("axes", ["whitened", "unit"])
+def test_plain_fisherfaces_solves_the_plain_problem(data, axes):
+    images, people, probes = data
+    pca = PCA(10, svd_solver="full").fit(normalize(images))
+    vectors = literal_fisher(pca.transform(normalize(images)), people, 0)
+    expected = pca.transform(normalize(probes)) @ (normalize(vectors, axis=0) if axes == "unit" else vectors)
+    model = Fisherfaces(n_pca=10, regularization=0, axes=axes).fit(images, people)
+    assert_same_axes(model.transform(probes), expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Fisherfaces(n_pca=198, regularization=0, metric="euclidean"),
+        Laplacianfaces(198, graph="neighbors", n_pca=198, regularization=0),
+        KernelFisherfaces(width=1, regularization=1e-3, metric="euclidean"),
+    ],
+    ids=repr,
+)
+def test_the_plain_baselines_work_at_the_papers_size(model):
+    faces = load_faces("orl").resized(28, 23)
+    gallery = faces.meta["shot"].to_numpy() <= 8
+    model.fit(faces.images[gallery], faces.people[gallery])
+    assert model.score(faces.images[~gallery], faces.people[~gallery]) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("model", "limit"),
+    [
+        (Eigenfaces(), 24),
+        (Eigenfaces(24), 24),
+        (Eigenfaces(5), None),
+        (PRM(5), None),
+        (KernelEigenfaces(), 24),
+        (KernelEigenfaces(5), None),
+        (Fisherfaces(2), 4),
+        (Fisherfaces(n_pca=3), 3),
+        (KernelFisherfaces(2), 4),
+        (Laplacianfaces(), 4),
+        (Laplacianfaces(2, graph="neighbors", n_pca=9), 9),
+    ],
+    ids=repr,
+)
+def test_the_size_limit_is_known_unless_the_fit_stopped_early(model, limit):
+    assert model.fit(*generated()[:2]).size_limit_ == limit
+
+
+@pytest.mark.parametrize(
+    "model", [*(method() for method in METHODS), Laplacianfaces(graph="neighbors")], ids=repr
+)
+def test_each_open_setting_is_reported(model):
+    model.fit(*generated()[:2])
+    for name in (name for name, value in model.get_params().items() if value is None):
+        assert np.isscalar(getattr(model, f"{name}_")), name
+
+
+def test_eigenfaces_needs_no_names_and_rebuilds_its_pictures():
+    pictures = generated()[0].reshape(-1, 6, 10)
+    model = Eigenfaces(unit_length=False)
+    assert_allclose(model.inverse_transform(model.fit_transform(pictures)), pictures)
+    assert_array_equal(model.predict(pictures), np.arange(25))
+    with pytest.raises(ValueError, match=r"\(n, 24\)"):
+        model.inverse_transform(np.ones((1, 3)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_feature_rows_may_be_constant_or_zero_and_on_any_scale(method):
+    images, people, probes = generated()
+    images[0], images[1], probes[0], probes[1], probes[2] = 0, 3, 0, 1, 1e4 * probes[2]
+    people[0] = 9
+    for unit_length in (True, False):
+        assert np.isfinite(method(unit_length=unit_length).fit(images, people).match_scores(probes)).all()
+
+
+def test_one_feature_is_enough_for_the_next_step(orl):
+    images, people, probes, truth = orl
+    assert make_pipeline(Eigenfaces(1), Fisherfaces()).fit(images, people).predict(probes).shape == (200,)
+    assert (
+        make_pipeline(Eigenfaces(1), Fisherfaces(unit_length=False)).fit(images, people).score(probes, truth)
+        > 0.05
+    )
+
+
 def test_prm_gives_each_principal_axis_unit_variance_within_people(data):
     images, people, _ = data
     model = PRM(6).fit(images, people)
@@ -336,7 +436,7 @@ def test_a_size_that_does_not_exist_is_refused(method):
     with pytest.raises(ValueError, match=r"n_components=25, but these training images give only \d+"):
         method(25).fit(images, people)
     for size in (0, -1, 2.5):
-        with pytest.raises(ValueError, match="whole number"):
+        with pytest.raises(ValueError, match="'n_components' parameter"):
             method(size).fit(images, people)
     with pytest.raises(ValueError, match="copies"):
         method().fit(images[[0] * len(images)], people)
@@ -347,11 +447,14 @@ def test_a_size_that_does_not_exist_is_refused(method):
     [
         (Fisherfaces(regularization=0), "singular"),
         (Fisherfaces(n_pca=25), "give only 24"),
-        (Fisherfaces(regularization=-1), "positive number"),
-        (KernelFisherfaces(width=0), "positive number"),
+        (Fisherfaces(regularization=-1), "'regularization' parameter"),
+        (KernelFisherfaces(width=0), "'width' parameter"),
         (Laplacianfaces(n_neighbors=7), "give only 6"),
-        (CRC(regularization=float("nan")), "positive number"),
-        (Eigenfaces(metric="manhattan"), "metric must be"),
+        (CRC(regularization=float("nan")), "'regularization' parameter"),
+        (Eigenfaces(metric="manhattan"), "'metric' parameter"),
+        (Fisherfaces(axes="long"), "'axes' parameter"),
+        (Laplacianfaces(graph="all"), "'graph' parameter"),
+        (Laplacianfaces(regularization=0), "singular"),
     ],
 )
 def test_impossible_settings_are_refused(model, message):

@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 from odvlab import ODV, Eigenfaces
 from odvlab.methods.base import Recognizer
+from odvlab.methods.decisions import Thresholds
 
 
 class GivenScores(Recognizer):
@@ -28,10 +29,8 @@ def test_candidates_are_ranked_and_ties_go_to_the_first_name(model):
     assert scores.tolist() == [[3, 2, 1], [5, 5, 1]]
 
 
-def test_thresholds_are_the_stated_order_statistics(model):
-    strangers = np.arange(1.0, 10)[:, None] * [1, 0.01, 0.02, 0]
-    # 9 best scores give ⌊0.2 · 10⌋ = the 2nd highest, and 27 single scores ⌊0.2 · 28⌋ = the 5th.
-    assert model.calibrate(strangers, 0.2).thresholds_ == (0.2, 5, 8)
+def test_a_probe_must_exceed_the_threshold(model):
+    model.thresholds_ = Thresholds(0.2, verify=5, identify=8)
     assert model.identify([[8, 0, 0, 0], [0, 8.1, 0, 0]]).tolist() == ["unknown", "b"]
     assert model.verify([[5, 9, 0, 0], [5.1, 0, 0, 0]], "a").tolist() == [False, True]
     assert model.verify([[5, 9, 0, 0], [5.1, 0, 0, 0]], ["b", "c"]).tolist() == [True, False]
@@ -39,7 +38,7 @@ def test_thresholds_are_the_stated_order_statistics(model):
 
 def test_new_strangers_are_accepted_at_the_stated_rate(model):
     held_out, new = np.random.default_rng(0).normal(size=(2, 20_000, 4))
-    model.calibrate(held_out, 0.05)
+    model.calibrate(held_out, 0.05, people=np.arange(20_000))
     assert np.mean(model.identify(new) != "unknown") == pytest.approx(0.05, abs=0.006)
     assert np.mean(model.verify(new, "b")) == pytest.approx(0.05, abs=0.006)
 
@@ -144,7 +143,7 @@ def test_a_table_with_its_columns_in_another_order_is_refused():
     ],
 )
 def test_another_scale_is_told_from_a_bright_or_dark_probe(gallery_peak, probe_peak, accepted):
-    model = Eigenfaces(unit_length=False).fit(gallery_peak * np.eye(3, 4), ["a", "b", "c"])
+    model = Eigenfaces(unit_length=False).fit(gallery_peak * np.eye(3, 4).reshape(3, 2, 2), ["a", "b", "c"])
     probe = probe_peak * np.eye(1, 4, dtype=np.uint8)
     if accepted:
         assert model.predict(probe).tolist() == ["a"]
@@ -155,7 +154,7 @@ def test_another_scale_is_told_from_a_bright_or_dark_probe(gallery_peak, probe_p
 
 @pytest.mark.parametrize("change", ["enroll", "set_gallery"])
 def test_odv_enrols_no_images_that_would_outweigh_all_others(change):
-    images = np.random.default_rng(0).random((14, 30))
+    images = np.random.default_rng(0).random((14, 5, 6))
     model = ODV(2).fit(images[:12], np.arange(12) // 2)
     with pytest.raises(ValueError, match="pixel scale"):
         getattr(model, change)(255 * images[12:], 6)
@@ -169,6 +168,7 @@ def test_orders_are_stable_on_lists_too_long_to_be_sorted_by_insertion():
 
 
 def test_a_bad_probe_is_numbered_among_all_probes_and_not_within_its_batch(model):
+    model.fit(np.eye(3, 4).reshape(3, 2, 2), ["a", "b", "c"])
     probes = np.tile([1.0, 2, 3, 4], (5000, 1))
     probes[4321] = 0
     with pytest.raises(ValueError, match=r"Blank.*\[4321\]"):

@@ -59,7 +59,7 @@ def test_the_blanked_control_sees_only_the_border_and_still_recognises_orl():
         (TanTriggs(), ROWS, "needs pictures"),
         (TanTriggs(), IMAGES - 0.5, "none negative"),
         (TanTriggs(inner=3), IMAGES, "inner < outer"),
-        (BlankFace(0.5), IMAGES, "between 0 and 0.5"),
+        (BlankFace(0.5), IMAGES, "'border' parameter"),
         (UnitLength(), IMAGES * np.nan, "NaN"),
     ],
 )

@@ -1,5 +1,6 @@
 """One contract for every method."""
 
+import inspect
 import subprocess
 import sys
 from copy import deepcopy
@@ -10,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 
 import odvlab
 from odvlab.methods import base
@@ -54,6 +56,31 @@ def test_defaults_recognise_faces(model):
     assert scores.shape == (len(PROBES), 15)
     assert_array_equal(model.predict(PROBES), model.classes_[scores.argmax(axis=1)])
     assert model.score(*part(TRAINED & ~EARLY)) > 0.75
+
+
+def test_the_decision_function_follows_scikit_learn(model):
+    assert get_tags(model).input_tags.three_d_array
+    assert_array_equal(model.decision_function(PROBES), model.match_scores(PROBES))
+    model.set_gallery(*part((NUMBER < 2) & EARLY))
+    assert_array_equal(
+        model.classes_[(model.decision_function(PROBES) > 0).astype(int)], model.predict(PROBES)
+    )
+
+
+def test_each_public_method_has_short_help_of_its_own(model):
+    for name, method in inspect.getmembers(type(model), inspect.isfunction):
+        if not name.startswith("_") and method.__module__.startswith("odvlab"):
+            assert len(str(inspect.signature(method))) < 160, name
+            assert "Returns\n" in method.__doc__, name
+
+
+def test_flattened_pictures_keep_their_checks():
+    images, people = part(TRAINED & EARLY)
+    rows = images.reshape(len(images), -1)
+    model = odvlab.Eigenfaces(unit_length=False).fit(rows, people)
+    for probes, message in [(0 * rows, "Blank"), (255 * rows, "pixel scale")]:
+        with pytest.raises(ValueError, match=message):
+            model.predict(probes)
 
 
 def test_a_refit_gives_the_same_scores_and_leaves_the_input_alone(model):

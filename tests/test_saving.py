@@ -81,8 +81,8 @@ def test_only_odvlabs_classes_are_built(saved):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite_header(saved, lambda header: header.update(version=2))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    rewrite_header(saved, lambda header: header.update(version=99))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         odvlab.load_model(saved)
 
 
@@ -106,6 +106,9 @@ def test_pipelines_of_every_released_format_still_score(path):
     pipeline, probes = odvlab.load_model(path), np.load(path.with_name("expected.npz"))["probes"]
     expected = np.load(path.with_name("expected_pipelines.npz"))[path.stem]
     assert_allclose(pipeline[-1].match_scores(pipeline[0].transform(probes)), expected, atol=1e-3)
+    assert_allclose(pipeline.match_scores(probes), expected, atol=1e-3)
+    gone = pipeline.classes_[0]
+    assert gone not in pipeline.enroll(probes[:2], 99).remove(gone).classes_
 
 
 @pytest.mark.parametrize(
@@ -121,3 +124,29 @@ def test_files_of_every_released_format_still_score_and_enrol(path):
     )
     assert model.thresholds_.false_accept_rate == 0.5
     assert "new" in model.enroll(stored["probes"][:2], "new").classes_
+    gone = model.classes_[0]
+    assert gone not in model.remove(gone).classes_
+    assert np.isfinite(model.match_scores(stored["probes"])).all()
+
+
+def test_an_odv_of_version_1_keeps_its_algorithm():
+    model = odvlab.load_model(STORED / "version1" / "ODV.odv")
+    assert (model.constraint, model.balance) == ("coefficients", False)
+
+
+@pytest.mark.parametrize("name", ["Eigenfaces", "PRM", "KernelEigenfaces", "KernelFisherfaces", "LRC", "ODV"])
+def test_a_file_of_version_1_loses_the_pictures_that_it_gave_back(name, tmp_path):
+    kernel = odvlab.load_model(STORED / "version1" / "KernelEigenfaces.odv")
+    originals = kernel.centres_ + kernel.origin_
+    pictures = originals[kernel.predict(originals) == kernel.classes_[0]]
+    assert least_miss(STORED / "version1" / f"{name}.odv", pictures) < 1e-6
+    odvlab.save_model(
+        odvlab.load_model(STORED / "version1" / f"{name}.odv").remove(kernel.classes_[0]), tmp_path / name
+    )
+    assert least_miss(tmp_path / name, pictures) > 0.1
+
+
+def least_miss(path, pictures):
+    """How near any sum of the file's rows of that length comes to one of the unit `pictures`."""
+    rows = np.vstack([array for array in np.load(path).values() if array.shape[-1:] == pictures.shape[1:]])
+    return np.linalg.norm(pictures - pictures @ np.linalg.pinv(rows, 1e-10) @ rows, axis=1).min()

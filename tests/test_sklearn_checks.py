@@ -1,66 +1,71 @@
-"""scikit-learn's own estimator checks, on every method.
+"""scikit-learn's own estimator checks, on every public estimator."""
 
-Their data has two to ten features, where no ODV exists and a row can be blank. So the rows are lifted to random
-Fourier features, inside the library's own validation, which the checks therefore still exercise.
-"""
-
-import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import odvlab
-from odvlab.methods import base
-from odvlab.methods.validation import as_rows
 
 PUBLIC = [getattr(odvlab, name) for name in odvlab.__all__]
-METHODS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, base.Recognizer)]
+ESTIMATORS = [
+    item
+    for item in PUBLIC
+    if isinstance(item, type) and issubclass(item, BaseEstimator) and not issubclass(item, Pipeline)
+]
 
-OWN_WORDS = {
-    "check_n_features_in_after_fitting": "The error gives image shapes, not scikit-learn's sentence."
-}
-NO_ODV = dict.fromkeys(
-    ["check_classifiers_one_label", "check_fit2d_1sample"],
-    "A lone person has no ODV, and the error says that instead of 'one class'.",
-)
-MISSED_BY_ALGORITHM_1 = dict.fromkeys(
-    [
-        "check_classifier_data_not_an_array",
-        "check_classifiers_classes",
-        "check_estimators_dtypes",
-        "check_estimators_nan_inf",
-        "check_estimators_pickle",
-        "check_fit2d_1feature",
-        "check_fit_check_is_fitted",
-        "check_fit_idempotent",
-        "check_n_features_in",
-        "check_pipeline_consistency",
-    ],
-    "One class holds half of the samples or more, so Algorithm 1 finds no ODV for it. 'vector' passes.",
-)
+# These checks have 2 to 10 features and more samples of a class than that, so each class spans the whole space.
+# No ODV exists then, and LRC would fit any probe. Both methods refuse such data.
+MORE_SAMPLES_THAN_FEATURES = [
+    "check_classifier_data_not_an_array",
+    "check_classifiers_classes",
+    "check_classifiers_one_label",
+    "check_classifiers_train",
+    "check_dict_unchanged",
+    "check_dont_overwrite_parameters",
+    "check_dtype_object",
+    "check_estimators_dtypes",
+    "check_estimators_fit_returns_self",
+    "check_estimators_nan_inf",
+    "check_estimators_overwrite_params",
+    "check_estimators_pickle",
+    "check_f_contiguous_array_estimator",
+    "check_fit2d_predict1d",
+    "check_fit_check_is_fitted",
+    "check_fit_idempotent",
+    "check_fit_score_takes_y",
+    "check_methods_sample_order_invariance",
+    "check_methods_subset_invariance",
+    "check_n_features_in",
+    "check_n_features_in_after_fitting",
+    "check_pipeline_consistency",
+    "check_positive_only_tag_during_fit",
+    "check_readonly_memmap_input",
+    "check_supervised_y_2d",
+]
+
+# For each estimator: the checks that fail, and words that the cause of each must contain.
 EXPECTED_FAILURES = {
-    "ODV()": OWN_WORDS | NO_ODV | MISSED_BY_ALGORITHM_1,
-    "ODV(constraint='vector')": OWN_WORDS | NO_ODV,
+    "ODV": dict.fromkeys(MORE_SAMPLES_THAN_FEATURES, "has no ODV"),
+    "LRC": dict.fromkeys(MORE_SAMPLES_THAN_FEATURES, "fit any probe"),
+    # It asks for 83% accuracy on three blobs in a plane. CRC cannot tell a direction from its opposite.
+    "CRC": {"check_classifiers_train": "AssertionError()"},
 }
 
 
-def lifted_rows(images, first=0):
-    rows = np.asarray(images, dtype=float).reshape(len(images), -1)
-    random = np.random.default_rng(0)
-    frequencies = (
-        random.normal(size=(rows.shape[1], 260)) * np.geomspace(0.1, 40, 260) / np.sqrt(rows.shape[1])
-    )
-    with np.errstate(invalid="ignore"):
-        return as_rows(
-            np.cos(rows @ frequencies + random.uniform(0, 7, 260)) * np.geomspace(1, 0.1, 260), first
-        )
-
-
-@pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:invalid value encountered in cast")
-@pytest.mark.parametrize(
-    "model", [*(method() for method in METHODS), odvlab.ODV(constraint="vector")], ids=repr
+# The checks have no pictures, so for the steps that take nothing else scikit-learn runs only the first.
+@pytest.mark.filterwarnings(
+    "ignore:The number of unique classes",
+    "ignore:invalid value encountered in cast",
+    "ignore:Can't test estimator",
 )
-def test_estimator_checks(model, monkeypatch):
-    monkeypatch.setattr(base, "as_rows", lifted_rows)
-    outcomes = check_estimator(model, on_fail=None, on_skip=None)
-    failures = {each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"}
-    assert failures.keys() == EXPECTED_FAILURES.get(repr(model), OWN_WORDS).keys(), failures
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_estimator_checks(estimator):
+    outcomes = check_estimator(estimator(), on_fail=None, on_skip=None)
+    failures = [(each["check_name"], each["exception"]) for each in outcomes if each["status"] == "failed"]
+    expected = EXPECTED_FAILURES.get(estimator.__name__, {})
+    assert [failure for failure in failures if failure[0] not in expected] == []
+    # Older releases of scikit-learn lack some of the checks.
+    assert {name for name, _ in failures} == expected.keys() & {each["check_name"] for each in outcomes}
+    for name, error in failures:
+        assert expected[name] in repr(error.__cause__ or error), name

@@ -94,7 +94,8 @@ def test_enrolment_never_changes_the_scores_of_others():
     model.enroll(ORL.images[NUMBER == 20][:2], 20)
     assert_allclose(model.match_scores(PROBES)[:, :12], before, atol=1e-4)
     assert_array_equal(model.predict(ORL.images[NUMBER == 20][2:]), 20)
-    model.remove([*range(1, 12), 20])
+    assert_allclose(model.remove(20).match_scores(PROBES), before, atol=1e-4)
+    model.set_gallery(ORL.images[GALLERY][:3], 0)
     assert_allclose(model.match_scores(PROBES), before[:, :1], atol=1e-4)
 
 
@@ -179,9 +180,38 @@ def test_a_bad_setting_is_refused_by_name(setting):
 def test_rows_have_no_trust_map_and_no_gradients():
     rows = PROBES[:4].reshape(4, -1)
     with pytest.raises(ValueError, match="not on rows"):
-        odvlab.WarpedODV().fit(rows, [0, 0, 1, 1]).trust_maps(rows)
+        odvlab.WarpedODV(precomputed=True).fit(rows, [0, 0, 1, 1]).trust_maps(rows)
     with pytest.raises(ValueError, match="height, width"):
         LocalGradients().fit(rows)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "message"),
+    [
+        (PROBES, r"reshape\(-1, 112, 92\)"),
+        (odvlab.TanTriggs().transform(PROBES), "look like flattened pictures"),
+        (ORL.resized(5, 5).images[PROBE], "could be flattened pictures"),
+        (np.stack([PROBES] * 3, axis=-1), "flattened pictures"),
+    ],
+)
+def test_flattened_pictures_do_not_pass_for_features(pictures, message):
+    rows = pictures.reshape(len(pictures), -1)
+    with pytest.raises(ValueError, match=message):
+        odvlab.WarpedODV().fit(rows, NUMBER[PROBE])
+    assert odvlab.WarpedODV(precomputed=True).fit(rows, NUMBER[PROBE]).score(rows, NUMBER[PROBE]) == 1
+
+
+def test_features_pass_unasked_and_then_pictures_are_refused():
+    gradients = fitted().features_
+    model = odvlab.WarpedODV().fit(gradients.transform(ORL.images[GALLERY]), NUMBER[GALLERY])
+    assert model.score(gradients.transform(PROBES), NUMBER[PROBE]) > 0.9
+    embeddings = np.random.default_rng(0).normal(size=(8, 1024))
+    model.fit(embeddings, np.arange(8) // 2)
+    for call in (model.predict, lambda pictures: model.enroll(pictures, 9)):
+        with pytest.raises(ValueError, match="fitted on rows of features"):
+            call(embeddings.reshape(8, 32, 32))
+    with pytest.raises(ValueError, match="these are pictures"):
+        odvlab.WarpedODV(precomputed=True).fit(PROBES, NUMBER[PROBE])
 
 
 def test_the_features_serve_another_method_in_a_pipeline():

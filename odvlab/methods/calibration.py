@@ -22,8 +22,8 @@ _TAIL_FREEDOM = 8  # Of Student's t. A normal tail is too light where one strang
 
 _THUMBNAIL = 16
 _COPY_CORRELATION = 0.995
-# Different strangers' scores vary about as much as one stranger's do over the gallery, or more.
-_LEAST_VARIETY = 0.05
+# Different strangers' scores vary at least a quarter as much as one stranger's do over the gallery.
+_LEAST_VARIETY = 0.1
 
 
 def impostor_threshold(scores: Floats, rate: float, labels: NDArray[np.intp] | None = None) -> float:

@@ -147,7 +147,7 @@ class PRM(Projection):
 
     References
     ----------
-    Liu and Wechsler, "Probabilistic reasoning models for face recognition", CVPR, 1998.
+    Chen, Shan and Lovell, "Robust face recognition in rotated eigenspaces".
 
     Examples
     --------

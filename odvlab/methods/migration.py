@@ -10,13 +10,14 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.pipeline import Pipeline
 
-from odvlab.linalg import Floats
+from odvlab.linalg import Floats, unit_rows
 from odvlab.methods import pictures
 from odvlab.methods.apca.estimator import APCA
 from odvlab.methods.apca.merged import MergedAPCA
 from odvlab.methods.base import Recognizer
 from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
+from odvlab.methods.linear import PRM
 from odvlab.methods.odv.estimator import ODV
 from odvlab.pixels import flattened_shape
 
@@ -35,7 +36,9 @@ def _upgrade(model: Recognizer) -> None:
     model.training_marks_, model.training_side_ = [], {}
     if model._keeps == "images":
         model.gallery_images_ = _rebuilt_gallery(model)
-    if not isinstance(model, ODV):  # It alone stored its training set.
+    if isinstance(model, ODV):  # It alone stored its training set.
+        model.balance = False
+    else:
         model._remember_training(model.gallery_people_, _side_labels(model))
     if len(model.image_shape_) == 1:
         if isinstance(model, WarpedODV):
@@ -47,7 +50,8 @@ def _upgrade(model: Recognizer) -> None:
 def _rebuilt_gallery(model: Any) -> Floats:
     """Images (n, d) with the gallery's features. They are the originals where the file determines those."""
     if not isinstance(model, KernelEigenfaces | KernelFisherfaces):
-        return model.mean_ + model.gallery_ @ np.linalg.pinv(model.components_).T
+        images = model.mean_ + model.gallery_ @ np.linalg.pinv(model.components_).T
+        return _lengthened(images, model) if model.unit_length else images
     originals = model.centres_ + model.origin_
     features = model._encode(originals)
     images = model.origin_ + model.gallery_ @ np.linalg.lstsq(features, model.centres_, rcond=None)[0]
@@ -55,6 +59,22 @@ def _rebuilt_gallery(model: Any) -> Floats:
     trained = distances < 1e-5 * np.abs(features).max()
     images[trained] = originals[nearest[trained]]
     return images
+
+
+def _lengthened(images: Floats, model: Any) -> Floats:
+    """Make up the length that the projection lost, with noise that the `model`'s axes do not see.
+
+    Scaling to length 1 would change the features, and a refit would then learn from that change.
+    """
+    seen = np.vstack([model.components_, model.mean_])
+    # One direction disturbs a refit least. PRM magnifies every small axis, so it needs independent images.
+    noise = np.random.default_rng(0).normal(
+        size=(len(images) if isinstance(model, PRM) else 1, seen.shape[1])
+    )
+    unseen = unit_rows(noise - noise @ np.linalg.pinv(seen) @ seen)
+    missing = np.sqrt(np.maximum(1 - np.square(images).sum(axis=1), 0))
+    signs = (-1) ** np.arange(len(images))  # So that the noise says nothing of who is who.
+    return images + (signs * missing)[:, None] * unseen
 
 
 def _side_labels(model: Recognizer) -> dict[str, Any]:

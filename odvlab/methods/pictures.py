@@ -9,7 +9,7 @@ from odvlab.methods.validation import Shape, refuse
 from odvlab.pixels import flattened_shape
 
 # A smaller picture could bear a mark by chance.
-_FEWEST_PIXELS_FOR_MARKS = 64
+_FEWEST_PIXELS_FOR_MARKS = 20
 
 
 def _is_equalised(picture: Floats) -> bool:
