@@ -101,7 +101,9 @@ def test_only_its_owner_can_read_the_file(saved):
     assert saved.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("version*/*+*.odv")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("version*/*+*.odv")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_pipelines_of_every_released_format_still_score(path):
     pipeline, probes = odvlab.load_model(path), np.load(path.with_name("expected.npz"))["probes"]
     expected = np.load(path.with_name("expected_pipelines.npz"))[path.stem]
@@ -114,7 +116,7 @@ def test_pipelines_of_every_released_format_still_score(path):
 @pytest.mark.parametrize(
     "path",
     [path for path in sorted(STORED.glob("version*/*.odv")) if "+" not in path.stem],
-    ids=lambda path: path.stem,
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_files_of_every_released_format_still_score_and_enrol(path):
     """Never rewrite these files: they stand for those that users have. Their images are random noise."""

@@ -34,8 +34,10 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
         Their images' features, grouped in the order of `classes_`.
     gallery_counts_ : ndarray of shape (c,)
         The number of images of each.
-    training_people_ : ndarray
-        The person in each training image that has not been removed, sorted.
+    gallery_images_ : ndarray of shape (n, d)
+        The enrolled images themselves, where `remove` needs them for a refit.
+    training_, training_people_ : ndarray
+        What is kept of each training image that has not been removed, and who is in it, sorted by person.
     image_shape_ : tuple
         The shape of one training image, (h, w) or (d,).
     thresholds_ : Thresholds or None
@@ -61,6 +63,7 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
+    gallery_images_: NDArray[Any]
     _keeps = "images"
     # Whether an enrolled image's scale matters even where a probe's does not.
     _weighs_gallery_by_scale = False
@@ -283,7 +286,9 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
         self.training_people_ = people[order]
         self.training_ = np.empty((len(people), 0)) if self._keeps == "names" else self._kept_gallery()
         self.training_side_ = {
-            name: None if labels is None else np.where(pd.isna(labels), None, labels)[order]
+            name: None
+            if labels is None
+            else np.where(pd.isna(labels), None, np.asarray(labels, object))[order]
             for name, labels in side.items()
         }
 

@@ -57,10 +57,10 @@ def impostor_threshold(scores: Floats, rate: float, labels: NDArray[np.intp] | N
     ranked, weights = scores.ravel()[order], weights[order // scores.shape[1]]
     ranks = np.cumsum(weights)
     shares = ranks / (scores.size + 1)  # The chance that a new score exceeds each.
-    quantile = ranked[max(np.count_nonzero(shares <= rate) - 1, 0)]
+    quantile = ranked[max(int(np.sum(shares <= rate)) - 1, 0)]
 
     depth = min(_TAIL_PEOPLE * each, _LONGEST_TAIL, scores.size / 2)
-    tail = max(np.count_nonzero(ranks <= depth), 1)
+    tail = max(int(np.sum(ranks <= depth)), 1)
     if tail == scores.size or shares[tail] <= rate:
         return float(quantile)
     # A straight line from Student's quantiles to the scores, through the foot of the tail and its mean.

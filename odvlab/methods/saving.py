@@ -197,6 +197,6 @@ def _find_class(name: str) -> type:
 def _build(kind: type, state: dict[str, Any]) -> Any:
     if not issubclass(kind, BaseEstimator):
         return kind(**state)
-    estimator = FacePipeline([]) if kind is FacePipeline else kind()
+    estimator: Any = FacePipeline([]) if kind is FacePipeline else kind()
     vars(estimator).update(state)
     return estimator

@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from odvlab.linalg import Floats, unit_rows
+from odvlab.linalg import Floats
 
 Shape = tuple[int, ...]
 
@@ -55,11 +55,12 @@ def as_rows(images: NDArray[Any], first: int = 0) -> Floats:
 
 
 def is_among(rows: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether each of `rows` (n, d) points the way of one of `others` (m, d), up to single precision."""
+    """Whether each of `rows` (n, d) equals one of `others` (m, d), up to single precision."""
     if len(rows) == 0 or len(others) == 0:
         return np.zeros(len(rows), dtype=bool)
-    rows, others = unit_rows(rows.astype(float)), unit_rows(others.astype(float))
-    return np.linalg.norm(rows - others[pairwise_distances_argmin(rows, others)], axis=1) < 1e-4
+    rows, others = rows.astype(float), others.astype(float)
+    distances = np.linalg.norm(rows - others[pairwise_distances_argmin(rows, others)], axis=1)
+    return distances <= 1e-4 * np.linalg.norm(rows, axis=1)
 
 
 def as_names(people: ArrayLike) -> list[Any]:
