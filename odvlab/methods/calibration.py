@@ -16,8 +16,8 @@ from odvlab.pixels import flattened_shape
 
 _ASSUMED_IMAGES_EACH = 10  # When the strangers have no names.
 _FEWEST_PEOPLE = 4
-_TAIL_PEOPLE = 5  # The tail is fitted to this many people's worth of the highest scores,
-_LONGEST_TAIL = 50  # but to no more than this many scores.
+_TAIL_PEOPLE = 10  # The tail is fitted to this many people's worth of the highest scores,
+_LONGEST_TAIL = 100  # but to no more than this many scores.
 _TAIL_FREEDOM = 8  # Of Student's t. A normal tail is too light where one stranger resembles someone enrolled.
 
 _THUMBNAIL = 16
