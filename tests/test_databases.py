@@ -16,6 +16,8 @@ AR = {
     "day": [1] * 13 + [2] * 13,
     "occlusion": (["none"] * 7 + ["sunglasses"] * 3 + ["scarf"] * 3) * 2,
 }
+POINTING = {"series": [1, 2] * 93, "pitch": [-15, 0, 15] * 62, "yaw": [*range(-90, 91, 15)] * 14 + [0] * 4}
+KDEF = {"series": ["A", "B"] * 35, "expression": ["neutral"] * 70, "yaw": [-90, -45, 0, 45, 90] * 14}
 
 
 def shaped(name, people, each, columns=None):
@@ -33,6 +35,8 @@ def shaped(name, people, each, columns=None):
         shaped("ar", 120, 26, AR),
         shaped("yaleb", 10, 585, {"condition": ["A+000E+00", *["other"] * 64] * 9}),
         shaped("pf01", 107, 8, {"condition": ["neutral", *"abcdefg"]}),
+        shaped("pointing04", 15, 186, POINTING),
+        shaped("kdef", 70, 70, KDEF),
     ],
     ids=lambda faces: faces.name,
 )
@@ -64,7 +68,8 @@ def test_a_name_is_not_enough(faces):
 
 
 def test_the_papers_protocols():
-    protocols = {name: (record.folds, record.gallery_size) for name, record in DATABASES.items()}
+    papers = [record for record in DATABASES.values() if record.in_papers]
+    protocols = {record.name: (record.folds, record.gallery_size) for record in papers}
     assert protocols == {
         "feret": ("condition", None),
         "pie": (None, 50),

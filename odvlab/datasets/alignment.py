@@ -1,7 +1,8 @@
-"""Aligning a face by its eyes.
+"""Aligning a face by its eyes, or cutting it to its box.
 
 Eyes are [[left x, left y], [right x, right y]] in pixels of the upright picture, whose top-left pixel is
-centred on (0, 0). Left and right are the person's own, so the left eye has the larger x.
+centred on (0, 0). Left and right are the person's own, so the left eye has the larger x. A box is
+[x, y, width, height], where x and y are those of its top-left pixel.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,8 @@ EyeFinder = Callable[[Floats], ArrayLike | None]
 
 EYE_COLUMNS = ["left_eye_x", "left_eye_y", "right_eye_x", "right_eye_y"]
 ALIGNED_SIZE = (80, 80)
+BOX_COLUMNS = ["box_x", "box_y", "box_width", "box_height"]
+BOX_SIZE = (64, 64)
 
 _EYE_DISTANCE = 0.4  # of the shorter side
 _EYE_LINE = 0.35  # of the height, from the top
@@ -82,6 +85,44 @@ def align(pixels: Pixels, eyes: Any, size: Size) -> Floats:
     y = (places.imag + 0.5) * source.shape[0] / height - 0.5
     x = (places.real + 0.5) * source.shape[1] / width - 0.5
     return ndimage.map_coordinates(source, [y, x], output=np.float64, order=1, mode="nearest")
+
+
+def cut_box(pixels: Pixels, box: ArrayLike) -> Pixels:
+    """Cut a box out of a picture. Where it overhangs, the picture's edges extend outwards.
+
+    Parameters
+    ----------
+    pixels : ndarray of shape (h, w)
+        Grey levels.
+    box : array-like of shape (4,)
+        The x and y of its top-left pixel, its width and its height. They are rounded to whole pixels.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+
+    Raises
+    ------
+    ValueError
+        If the box is empty, or half of it lies outside the picture.
+
+    Examples
+    --------
+    >>> cut_box(np.arange(12).reshape(3, 4), [1, 0, 3, 2])
+    array([[1, 2, 3],
+           [5, 6, 7]])
+    """
+    numbers = np.asarray(box, dtype=float)
+    if numbers.shape != (4,) or not np.isfinite(numbers).all():
+        raise Fault("A face box needs four numbers: left x, top y, width and height. Give all four.")
+    corner, sides = numbers.round().reshape(2, 2)
+    if sides.min() < 2:
+        raise Fault("The face box is under 2 pixels wide or high. Give it in pixels, not fractions.")
+    inside = np.minimum(corner + sides, pixels.shape[::-1]) - np.maximum(corner, 0)
+    if (inside <= sides / 2).any():
+        raise Fault("Half of the face box is outside the picture. Give its left x, top y, width and height.")
+    x, y = (np.arange(start, start + side, dtype=int) for start, side in zip(corner, sides, strict=True))
+    return pixels.take(y, axis=0, mode="clip").take(x, axis=1, mode="clip")
 
 
 def _checked(given: Any, shape: tuple[int, ...]) -> Floats:

@@ -32,6 +32,8 @@ class Database:
         The value of ``meta["condition"]`` for a neutral, frontal, evenly lit face, if the set has one.
     stand_in : bool
         Whether it only takes the place of a paper's database, so that it cannot decide the paper's claims.
+    in_papers : bool
+        Whether one of the two papers uses it, or the database that it stands in for.
 
     Examples
     --------
@@ -51,6 +53,7 @@ class Database:
     gallery_size: int | None = None
     reference: str | int | None = None
     stand_in: bool = False
+    in_papers: bool = True
 
     def misfit(self, people: NDArray[Any], meta: pd.DataFrame) -> str:
         """Say why some faces are not this database.
@@ -110,13 +113,31 @@ _YALE_B = Database(
     reference="A+000E+00",
 )
 _PF01 = Database(name="pf01", title="PF01", people=(100, 107), images_each=(8, 17), reference="neutral")
+_POINTING_04 = Database(
+    name="pointing04",
+    title="Pointing'04",
+    people=(15, 15),
+    images_each=(180, 186),
+    columns={"series": (1, 2), "pitch": (-15, 0, 15), "yaw": tuple(range(-90, 91, 15))},
+    in_papers=False,
+)
+_KDEF = Database(
+    name="kdef",
+    title="KDEF",
+    people=(70, 70),
+    images_each=(68, 70),
+    columns={"series": ("A", "B"), "expression": ("neutral",), "yaw": (-90, -45, 0, 45, 90)},
+    in_papers=False,
+)
 
-#: The five databases of the two papers, by name.
-DATABASES: dict[str, Database] = {record.name: record for record in (_FERET, _PIE, _AR, _YALE_B, _PF01)}
+#: By name, the five databases of the two papers, and two with wider poses than theirs.
+DATABASES: dict[str, Database] = {
+    record.name: record for record in (_FERET, _PIE, _AR, _YALE_B, _PF01, _POINTING_04, _KDEF)
+}
 
 #: The three sets that come with odvlab, by name.
 BUNDLED: dict[str, Database] = {
-    record.name: record
+    record.name: replace(record, in_papers=False)
     for record in (
         Database(name="orl", title="ORL", people=(40, 40), images_each=(10, 10)),
         Database(
@@ -170,7 +191,7 @@ def recognise(name: str, people: NDArray[Any], meta: pd.DataFrame) -> Database |
 
 
 def database_note(name: str, people: NDArray[Any], meta: pd.DataFrame) -> str:
-    """What a reader must know of a set that has the name of a paper's database, but other content.
+    """What a reader must know of a set that has the name of a database, but other content.
 
     Parameters
     ----------
@@ -184,14 +205,15 @@ def database_note(name: str, people: NDArray[Any], meta: pd.DataFrame) -> str:
     Returns
     -------
     str
-        A sentence for `FaceSet.note`. Empty if the set is the paper's, or has another name.
+        A sentence for `FaceSet.note`. Empty if the set is that database, or has another name.
     """
     if name not in DATABASES or not (lacking := DATABASES[name].misfit(people, meta)):
         return ""
-    papers = f"the paper's {DATABASES[name].title}, which needs {lacking}"
+    whose = "the paper's " if DATABASES[name].in_papers else ""
+    wanted = f"{whose}{DATABASES[name].title}, which needs {lacking}"
     if record := recognise(name, people, meta):
-        return f"{record.title}, a stand-in for {papers}."
-    return f"Not counted as {papers}: at most a stand-in."
+        return f"{record.title}, a stand-in for {wanted}."
+    return f"Not counted as {wanted}: at most a stand-in."
 
 
 def _span(limits: tuple[int, int]) -> str:

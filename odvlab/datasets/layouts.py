@@ -1,11 +1,11 @@
-"""The layouts of FERET, AR, Yale B and ORL, official and repacked, cut to the ODV paper's subsets."""
+"""The layouts of the known databases, official and repacked, cut to the ODV paper's subsets."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from odvlab.datasets.alignment import EYE_COLUMNS, target_eyes
+from odvlab.datasets.alignment import BOX_COLUMNS, BOX_SIZE, EYE_COLUMNS, target_eyes
 from odvlab.datasets.catalogue import Catalogue, left_out
 from odvlab.datasets.faults import Fault, Faults
 from odvlab.datasets.folders import Folder
@@ -24,10 +24,11 @@ _YALE = (
     r"(?P<condition>A(?P<azimuth>[+-]\d{3})E(?P<elevation>[+-]\d\d)|Ambient)"
 )
 _YALE_WINDOW = (240, 320)
+_POINTING = r"person(?:ne)?(?P<person>\d\d)(?P<series>[12])\d\d(?P<pitch>[+-]\d\d?)(?P<yaw>[+-]\d\d?)"
 
 
 def known_layout(folder: Folder, paths: list[str], title: str, faults: Faults) -> Catalogue | None:
-    """Catalogue FERET, AR, Yale B or ORL, if most of some files have that database's names.
+    """Catalogue a known database, if most of some files have that database's names.
 
     Parameters
     ----------
@@ -52,6 +53,7 @@ def known_layout(folder: Folder, paths: list[str], title: str, faults: Faults) -
         (_AR, _ar),
         (_AR_REPACK, _ar_repack),
         (_YALE, _yale),
+        (_POINTING, _pointing),
     ]
     if title.lower() == "feret":  # Anyone might call a file 001_01.
         layouts.append((_FERET_REPACK, _feret_repack))
@@ -161,6 +163,28 @@ def _yale_eyes(folder: Folder, info_file: str, crop_file: str, faults: Faults) -
         faults.add("Not one or three places for each image in the .info file. Replace them.", [crop_file])
         return {}
     return dict(zip(stems, eyes, strict=True))
+
+
+def _pointing(fields: pd.DataFrame, folder: Folder, faults: Faults) -> Catalogue:
+    table = fields.astype({"series": int, "pitch": int, "yaw": int})
+    # In its names a negative yaw faces the picture's right, where FERET's and KDEF's faces the left.
+    table = table.assign(yaw=-table["yaw"])
+    box_files = _companions(folder, ".txt")
+    notes = ["Credit: Gourier, Hall and Crowley (2004)."]
+    if not table["path"].map(_stem).isin(box_files).any():
+        return Catalogue(table, [*notes, "There are no .txt files with the face boxes."], "pointing04")
+    boxes = np.full((len(table), 4), np.nan)
+    for row, path in enumerate(table["path"]):
+        text = _text(folder, box_files[_stem(path)], faults) if _stem(path) in box_files else ""
+        if numbers := re.search(r"\s(\d+)\s+(\d+)\s+(\d+)\s+(\d+)\s*$", text):
+            x, y, width, height = map(int, numbers.groups())
+            boxes[row] = x - width // 2, y - height // 2, width, height
+    unboxed = np.isnan(boxes[:, 0])
+    faults.add(
+        "No .txt file that ends with the face box. Restore it, or exclude them.", table["path"][unboxed]
+    )
+    table[BOX_COLUMNS] = boxes
+    return Catalogue(table[~unboxed], notes, "pointing04", BOX_SIZE)
 
 
 def _orl(stems: pd.Series) -> Catalogue | None:

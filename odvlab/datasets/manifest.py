@@ -9,14 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from odvlab.datasets.alignment import EYE_COLUMNS
+from odvlab.datasets.alignment import BOX_COLUMNS, EYE_COLUMNS
 from odvlab.datasets.catalogue import NO_NUMBER, with_numbers
 from odvlab.datasets.faults import Fault, Faults, listed
 from odvlab.datasets.folders import Folder, composed
 
 _DELIMITERS = ",;\t|"
 _KNOWN_COLUMNS = {
-    column.replace("_", ""): column for column in ("path", "person", "condition", "pose", "yaw", *EYE_COLUMNS)
+    column.replace("_", ""): column
+    for column in ("path", "person", "condition", "pose", "yaw", *EYE_COLUMNS, *BOX_COLUMNS)
 }
 # "1,234" could mean either of two numbers, so it is none.
 _DECIMAL_COMMA = re.compile(r"^(?![+-]?[1-9],\d{3}$)([+-]?\d+),(\d+)(?=([eE][+-]\d\d)?$)")
@@ -74,7 +75,7 @@ def read_manifest(folder: Folder, name: str, faults: Faults) -> pd.DataFrame:
     table[others] = table[others].map(_plain_number)
     if "yaw" in table:
         refuse(table["yaw"].str.fullmatch(_GARBLED_NUMBER), "yaw is not a plain number, such as -22.5.")
-    eyes = table.columns.intersection(EYE_COLUMNS)
+    eyes = table.columns.intersection(EYE_COLUMNS + BOX_COLUMNS)
     coordinates = {column: pd.to_numeric(table[column], errors="coerce").astype(float) for column in eyes}
     for column, values in coordinates.items():
         unknown = table[column].str.lower().isin(NO_NUMBER)

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from odvlab.datasets.alignment import ALIGNED_SIZE, EYE_COLUMNS, EyeFinder, align
+from odvlab.datasets.alignment import (
+    ALIGNED_SIZE,
+    BOX_COLUMNS,
+    BOX_SIZE,
+    EYE_COLUMNS,
+    EyeFinder,
+    align,
+    cut_box,
+)
 from odvlab.datasets.catalogue import Catalogue
 from odvlab.datasets.copies import Groups, group_copies, group_sketches, remember_copies
 from odvlab.datasets.faceset import FaceSet
@@ -73,6 +81,18 @@ def read_catalogue(
             missed = listed(table["path"][~found], most=2)
             count = counted(int((~found).sum()), "image")
             notes.append(f"No eyes for {count}, kept and cut where the others have theirs ({missed}).")
+    elif not meta.columns.intersection(BOX_COLUMNS).empty:
+        boxes, box_size = meta.reindex(columns=BOX_COLUMNS).to_numpy(float), size or BOX_SIZE
+
+        def by_box(row: int, pixels: Pixels) -> Pixels:
+            face = resize(cut_box(originals.noted(row, pixels), boxes[row]), box_size)
+            eyes_in_box = boxes[row, :2] + boxes[row, 2:] * [[0.7, 0.35], [0.3, 0.35]]
+            originals.eyes[row] = np.clip(eyes_in_box / pixels.shape[::-1], 0, 1)
+            return face
+
+        pictures = _each_picture(folder, paths, by_box, faults)
+        meta = meta.drop(columns=BOX_COLUMNS, errors="ignore")
+        notes.append("Cut to the face boxes.")
     elif size is None:
         pictures = _each_picture(folder, paths, lambda _, pixels: pixels, faults)
     else:
