@@ -101,6 +101,20 @@ def test_the_eer_interval_is_as_wide_as_resampling_people_literally():
     assert 1 < (high - low) / np.ptp(np.quantile(literal, [0.025, 0.975])) < 1.35
 
 
+def test_a_paired_difference_of_eers_is_known_better_than_either():
+    scores, truth = clustered_scores(np.random.default_rng(0), people=100, each=4)
+    worse = scores - 0.5 * scores.std() * np.eye(100)[truth]
+    ours, theirs = ([statistics.tally_errors(each, np.arange(100), truth)] for each in (worse, scores))
+    difference, low, high = statistics.eer_difference_interval(ours, theirs)
+    assert difference == pytest.approx(metrics.eer(worse, truth) - metrics.eer(scores, truth))
+    assert 0 < low < difference < high < low + np.ptp(statistics.eer_interval(ours)[1:])
+    assert statistics.eer_difference_interval(theirs, ours) == pytest.approx((-difference, -high, -low))
+    # Methods that agree on everyone seen may still differ on someone unseen.
+    assert statistics.eer_difference_interval(ours, ours) == pytest.approx((0, -0.005, 0.005), abs=1e-4)
+    with pytest.raises(ValueError, match="same splits"):
+        statistics.eer_difference_interval(ours, theirs * 2)
+
+
 def test_a_tally_counts_each_error_for_the_right_people():
     scores = [[5, 1], [4, 3], [2, 6]]
     tally = statistics.tally_errors(scores, ["c", "a"], ["c", "a", "b"])

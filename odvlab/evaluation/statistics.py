@@ -231,6 +231,26 @@ def eer_interval(tallies: Sequence[ErrorTally]) -> Interval:
     return _exact_interval(float(np.mean([tally.eer for tally in tallies])), variance, people, 2 * trials)
 
 
+def eer_difference_interval(tallies: Sequence[ErrorTally], rivals: Sequence[ErrorTally]) -> Interval:
+    """One method's mean equal error rate less another's on the same splits, with its interval.
+
+    Both methods get the same resamples of people. As in `difference_interval`, the variance includes one
+    imagined person on whom they differ by a quarter.
+
+    Parameters
+    ----------
+    tallies, rivals : list of ErrorTally
+        For each method, one for each split, from `tally_errors`.
+    """
+    if [tally.people.tolist() for tally in tallies] != [rival.people.tolist() for rival in rivals]:
+        raise ValueError("Two equal error rates can be paired only on the same splits of the same people.")
+    (ours, people), (theirs, _) = _resampled_eer(tallies), _resampled_eer(rivals)
+    difference = float(np.mean([tally.eer - rival.eer for tally, rival in zip(tallies, rivals, strict=True)]))
+    variance = np.nanvar(ours - theirs) * people / (people - 1) + (0.25 / people) ** 2
+    reach = float(-stdtrit(people - 1, _TAIL) * np.sqrt(variance))
+    return Interval(difference, difference - reach, difference + reach)
+
+
 def _resampled_eer(tallies: Sequence[ErrorTally]) -> tuple[Floats, int]:
     everyone = np.unique(np.concatenate([tally.people for tally in tallies]))
     resamples, rates = _resample(len(everyone)), []
