@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -18,7 +17,7 @@ from odvlab.machine import require_memory
 from odvlab.methods import pictures
 from odvlab.methods.decisions import Decisions
 from odvlab.methods.settings import SizeError
-from odvlab.methods.validation import as_images, as_names, as_people, as_rows, is_among
+from odvlab.methods.validation import as_images, as_names, as_people, as_plain_labels, as_rows, is_among
 
 _PROBES_PER_BATCH = 2048
 
@@ -286,10 +285,7 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
         self.training_people_ = people[order]
         self.training_ = np.empty((len(people), 0)) if self._keeps == "names" else self._kept_gallery()
         self.training_side_ = {
-            name: None
-            if labels is None
-            else np.where(pd.isna(labels), None, np.asarray(labels, object))[order]
-            for name, labels in side.items()
+            name: None if labels is None else as_plain_labels(labels)[order] for name, labels in side.items()
         }
 
     def _kept_gallery(self) -> NDArray[Any]:

@@ -68,6 +68,13 @@ def as_names(people: ArrayLike) -> list[Any]:
     return np.asarray(list(people) if isinstance(people, Set) else people, dtype=object).ravel().tolist()
 
 
+def as_plain_labels(labels: ArrayLike) -> NDArray[np.object_]:
+    """A copy of any `labels` with None in every gap, which a model file can hold."""
+    plain = np.array(labels, dtype=object)
+    plain[pd.isna(plain)] = None
+    return plain
+
+
 def as_people(y: ArrayLike | None, count: int) -> NDArray[Any]:
     """One name or number for each of `count` images."""
     if y is None:
