@@ -45,7 +45,7 @@ _MOST_LINES = 44
 _OPENING = r"""% Needs \usepackage{booktabs}. With graphicx too, a table that is wider than the text shrinks to fit.
 {\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\parindent}{0pt}%
 \def\fit#1{\sbox0{#1}\leavevmode\ifdim\wd0>\linewidth\ifdefined\resizebox
-  \resizebox{\linewidth}{!}{#1}\else#1\fi\else#1\fi\par\medskip}%"""
+  \resizebox{\linewidth}{!}{#1}\else#1\fi\else#1\fi\par}%"""
 
 
 def to_latex(
@@ -81,8 +81,8 @@ def to_latex(
         for across in _side_by_side(values, room)
         for rows in _pages(labels, across)
     ]
-    beneath = [_escaped(note) + r"\par"] if note else []
-    return "\n".join([_OPENING, *pieces, *beneath, "}", ""])
+    beneath = [r"\nopagebreak\medskip", _escaped(note) + r"\par"] if note else []
+    return "\n".join([_OPENING, "\n\\medskip\n".join(pieces), *beneath, r"\medskip}", ""])
 
 
 def _side_by_side(columns: list[Column], room: float) -> list[list[Column]]:
