@@ -98,8 +98,8 @@ def test_patterns(tmp_path, name, pattern, fields):
 @pytest.mark.parametrize(
     ("names", "options", "cause"),
     [
-        (["IMG_1.png", "IMG_2.png"], {}, "Cannot tell who"),
-        (["a_b_1.png", "a_c_1.png"], {}, "Cannot tell who"),
+        (["IMG_1.png", "IMG_2.png"], {}, "label nobody"),
+        (["a_b_1.png", "a_c_1.png"], {}, "label nobody"),
         (["train/a/1.png", "test/a/1.png"], {}, "Cannot tell which folder"),
         (["train/a_1.png", "Test/a_2.png"], {}, "parts of a set, not people"),
         (["day 1/a.png", "day 2/a.png"], {}, "parts of a set, not people"),

@@ -5,7 +5,6 @@ centred on (0, 0). Left and right are the person's own, so the left eye has the 
 [x, y, width, height], where x and y are those of its top-left pixel.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from scipy import ndimage
 from odvlab.datasets.faults import Fault
 from odvlab.datasets.pictures import Pixels, Size, resize, to_unit_range
 from odvlab.linalg import Floats
-
-EyeFinder = Callable[[Floats], ArrayLike | None]
 
 EYE_COLUMNS = ["left_eye_x", "left_eye_y", "right_eye_x", "right_eye_y"]
 ALIGNED_SIZE = (80, 80)

@@ -1,5 +1,6 @@
 """Faces stored as arrays: NumPy's .npz and MATLAB's .mat, v5 and v7.3."""
 
+import json
 import math
 import zipfile
 import zlib
@@ -14,7 +15,7 @@ import scipy.io
 from numpy.typing import NDArray
 
 from odvlab.datasets.copies import remember_copies
-from odvlab.datasets.faceset import SAVED_COPIES, FaceSet
+from odvlab.datasets.faceset import SAVED_COPIES, SAVED_PREPARATION, FaceSet, preparation_of
 from odvlab.datasets.faults import listed
 from odvlab.datasets.folders import check_unpacked_size, open_zip
 from odvlab.datasets.pictures import LUMA, Size
@@ -85,12 +86,18 @@ def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
             notes.append(note)
         images = images if shape is None else _unflattened(images, shape, matlab)
     files, copy_groups = variables.pop("files", None), variables.pop(SAVED_COPIES, None)
+    if SAVED_PREPARATION in variables:
+        preparation = json.loads(str(variables.pop(SAVED_PREPARATION)))
+    else:  # Version 0.1.0 saved none, but gave this column to every set that it had aligned.
+        preparation = preparation_of("given eyes" if "meta.eyes_found" in variables else "stored", images)
     columns = {title.removeprefix("meta."): values.squeeze() for title, values in variables.items()}
     meta = pd.DataFrame({title: cells for title, cells in columns.items() if cells.shape == people.shape})
     # Labels often come as uint8, in which arithmetic would wrap around.
     people = people.astype(np.int64) if people.dtype.kind in "iu" else people
     people = np.char.decode(people, "utf-8") if people.dtype.kind == "S" else people
-    faces = FaceSet(images, people, meta.mask(meta == ""), name, " ".join(notes).strip(), files)
+    faces = FaceSet(
+        images, people, meta.mask(meta == ""), name, " ".join(notes).strip(), files, None, preparation
+    )
     if copy_groups is None:
         return faces
     if copy_groups.shape != people.shape:

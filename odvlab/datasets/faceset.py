@@ -1,8 +1,10 @@
 """A set of face images with their people and conditions."""
 
 import hashlib
+import json
 import zlib
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +23,8 @@ from odvlab.machine import require_memory
 
 #: The array in a saved set that numbers its known copies.
 SAVED_COPIES = "odvlab.copy_groups"
+#: The text in a saved set that holds its `preparation` as JSON.
+SAVED_PREPARATION = "odvlab.preparation"
 
 Value = TypeVar("Value")
 
@@ -49,6 +53,11 @@ class FaceSet:
     known_copies : mapping, optional
         The copies that were found before the pictures were resized or aligned: a group's number by the
         SHA-256 of an image's pixels. `load_faces` and `resized` fill it in, and `copy_groups` reads it.
+    preparation : dict, optional
+        How the pictures were made from their files, as plain data from which `read_pictures` prepares new
+        ones alike. `method` is "stored" (the default), "resized", "middle", "box", "given eyes", "opencv" or
+        "finder" (a user's function). `size` is [height, width], and `earlier_sizes` lists those that the
+        pictures had before each `resized`. It is None for features.
 
     Examples
     --------
@@ -65,6 +74,7 @@ class FaceSet:
     note: str
     files: NDArray[np.str_]
     known_copies: Mapping[str, int]
+    preparation: dict[str, Any] | None
 
     def __init__(
         self,
@@ -75,6 +85,7 @@ class FaceSet:
         note: str = "",
         files: ArrayLike | None = None,
         known_copies: Mapping[str, int] | None = None,
+        preparation: Mapping[str, Any] | None = None,
     ) -> None:
         images = _checked_images(images)
         count = len(images)
@@ -86,7 +97,10 @@ class FaceSet:
             if len(given) != count:
                 raise ValueError(f"Got {count} images but {len(given)} {what}: give one for each image.")
         vars(self).update(images=images, people=people, meta=meta, name=name, note=note, files=files)
-        vars(self).update(known_copies=dict(known_copies or {}), _cache={})
+        # A preparation says nothing of pictures of another size.
+        if not preparation or tuple(preparation["size"]) != images.shape[1:]:
+            preparation = preparation_of("stored", images)
+        vars(self).update(known_copies=dict(known_copies or {}), preparation=deepcopy(preparation), _cache={})
 
     def __len__(self) -> int:
         return len(self.images)
@@ -131,7 +145,14 @@ class FaceSet:
         size = check_size((height, width))
         require_memory(12 * len(self) * size[0] * size[1], f"Resizing {len(self):,} pictures to {size}")
         images = np.array([resize(image, size) for image in self.pictures], dtype=float)
-        return replace(self, images=images, known_copies=remember_copies(images, self.copy_groups))
+        preparation = preparation_of("resized", images)
+        if (before := self.preparation) and before["method"] != "stored":
+            preparation = before | {
+                "size": [*size],
+                "earlier_sizes": [*before["earlier_sizes"], before["size"]],
+            }
+        known_copies = remember_copies(images, self.copy_groups)
+        return replace(self, images=images, known_copies=known_copies, preparation=preparation)
 
     def save(self, path: str | Path) -> None:
         """Write a .npz file that `load_faces` reads back, so that any notebook takes it as its `dataset`.
@@ -148,6 +169,7 @@ class FaceSet:
             arrays[f"meta.{column}"] = values.to_numpy() if numeric else values.to_numpy(str, na_value="")
         if self.known_copies:
             arrays[SAVED_COPIES] = self.copy_groups
+        arrays[SAVED_PREPARATION] = json.dumps(self.preparation)
         with replacing(f"{str(path).removesuffix('.npz')}.npz") as file:
             np.savez_compressed(file, people=self.people, files=self.files, note=self.note, **arrays)
 
@@ -191,6 +213,23 @@ class FaceSet:
         if function not in cache or cache[function][0] != state:
             cache[function] = state, function(self.images, *arguments)
         return cache[function][1]
+
+
+def preparation_of(method: str, images: NDArray[Any]) -> dict[str, Any] | None:
+    """The `FaceSet.preparation` of some images that have not been resized since.
+
+    Parameters
+    ----------
+    method : str
+        How they were made from their files, such as "opencv".
+    images : ndarray of shape (n, h, w) or (n, d)
+
+    Returns
+    -------
+    dict or None
+        None for features.
+    """
+    return {"method": method, "size": [*images.shape[1:]], "earlier_sizes": []} if images.ndim == 3 else None
 
 
 def _sha256(images: Floats, labels: str) -> str:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from odvlab.datasets.alignment import BOX_COLUMNS, BOX_SIZE, EYE_COLUMNS, target_eyes
+from odvlab.datasets.alignment import BOX_COLUMNS, EYE_COLUMNS, target_eyes
 from odvlab.datasets.catalogue import Catalogue, left_out
 from odvlab.datasets.faults import Fault, Faults
 from odvlab.datasets.folders import Folder
@@ -184,7 +184,7 @@ def _pointing(fields: pd.DataFrame, folder: Folder, faults: Faults) -> Catalogue
         "No .txt file that ends with the face box. Restore it, or exclude them.", table["path"][unboxed]
     )
     table[BOX_COLUMNS] = boxes
-    return Catalogue(table[~unboxed], notes, "pointing04", BOX_SIZE)
+    return Catalogue(table[~unboxed], notes, "pointing04")
 
 
 def _orl(stems: pd.Series) -> Catalogue | None:

@@ -21,6 +21,22 @@ _NO_PICTURE = re.compile(
 )
 
 
+def is_picture(name: str) -> bool:
+    """Whether a file in a folder is to be read as a picture.
+
+    Parameters
+    ----------
+    name : str
+        Its path.
+
+    Returns
+    -------
+    bool
+        False for documents, tables, programs and files marked ".bad".
+    """
+    return not (_NO_PICTURE.search(name) or name.lower().endswith(".bad"))
+
+
 def list_manifest(folder: Folder, name: str, exclude: list[str], faults: Faults) -> Catalogue:
     """Catalogue the files that a manifest names.
 
@@ -71,8 +87,7 @@ def list_files(
     """
     others = [name for name in names if _NO_PICTURE.search(name)]
     bad = [name for name in names if name.lower().endswith(".bad")]
-    skipped = {*others, *bad}
-    pictures = [name for name in names if name not in skipped]
+    pictures = [name for name in names if is_picture(name)]
     manifests = [name for name in others if _MANIFEST.fullmatch(name)]
     if len(manifests) == 1 and not pattern:
         catalogue = list_manifest(folder, manifests[0], exclude, faults)

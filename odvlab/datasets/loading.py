@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from odvlab.datasets import rendered
-from odvlab.datasets.alignment import EyeFinder
 from odvlab.datasets.arrays import read_arrays
 from odvlab.datasets.databases import BUNDLED, DATABASES, database_note
 from odvlab.datasets.faceset import FaceSet
@@ -17,8 +16,9 @@ from odvlab.datasets.faults import Faults
 from odvlab.datasets.folders import DiskFolder, Folder, ZipFolder, open_zip
 from odvlab.datasets.layouts import ORL_NOTE
 from odvlab.datasets.listing import list_files, list_manifest
-from odvlab.datasets.opencv_eyes import opencv_eyes
+from odvlab.datasets.opencv_eyes import eye_finder
 from odvlab.datasets.pictures import Size, check_size
+from odvlab.datasets.preparation import EyeFinder
 from odvlab.datasets.reading import read_catalogue
 
 
@@ -45,8 +45,8 @@ def load_faces(
     size : tuple of int, optional
         The (height, width) to resize or align to. Copies are looked for before that.
     eyes : bool, "opencv" or callable
-        True aligns by the eyes in a manifest or in a database's eye files, and False never aligns. "opencv",
-        or a function from a picture to its eyes or None, also finds those not given.
+        True aligns by the eyes, or cuts to the face boxes, that a manifest or a database gives, and False
+        ignores both. "opencv", or a function from a picture to its eyes or None, also finds those not given.
     shape : tuple of int, optional
         The (height, width) of the flattened pictures in a .npz or .mat file, if their pixels do not show it.
 
@@ -66,15 +66,13 @@ def load_faces(
     (400, 56, 46)
     """
     size, shape = (None if sides is None else check_size(sides) for sides in (size, shape))
-    finder = opencv_eyes if eyes == "opencv" else eyes
-    if not (isinstance(finder, bool) or callable(finder)):
-        raise ValueError(f'eyes must be True, False, "opencv" or a function, not {eyes!r}.')
+    finder, _ = eye_finder(eyes)
     wildcards = [exclude] if isinstance(exclude, str) else list(exclude)
     path = Path(source).expanduser()
     if source not in BUNDLED and not path.exists():
         raise FileNotFoundError(f"There is nothing at {path}. Give a path, or one of {', '.join(BUNDLED)}.")
     if source in BUNDLED or _kind(path) in (".npz", ".mat"):
-        if pattern or wildcards or callable(finder):
+        if pattern or wildcards or finder:
             raise ValueError(f"pattern, exclude and eyes apply to picture files, and {source} holds arrays.")
         faces = _bundled(str(source)) if source in BUNDLED else read_arrays(path, _title(path), shape)
         faces = replace(faces.resized(*size), note=f"{faces.note} Resized.".strip()) if size else faces
@@ -89,7 +87,7 @@ def load_faces(
             raise ValueError(f"{path} is a manifest, which needs no pattern.")
         else:
             catalogue = list_manifest(folder, path.name, wildcards, faults)
-        faces = read_catalogue(replace(catalogue, name=catalogue.name or title), folder, size, finder, faults)
+        faces = read_catalogue(replace(catalogue, name=catalogue.name or title), folder, size, eyes, faults)
     return _with_database_note(faces)
 
 

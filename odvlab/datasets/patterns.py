@@ -84,8 +84,9 @@ def catalogue_without_pattern(paths: list[str], faults: Faults) -> Catalogue:
         if not misfits and 1 < catalogue.table["person"].nunique() < len(paths):
             return Catalogue(catalogue.table, [f"Names were read as {pattern}."])
     raise ValueError(
-        f"Cannot tell who is in {listed(paths, most=3)}. Put two or more people in a folder each, "
-        'or give a pattern such as "{person}_{condition}", or a manifest.'
+        f"load_faces reads labelled faces, and the names {listed(paths, most=3)} label nobody. "
+        "To find out who is in new pictures, fit or load a model and call model.name_pictures(paths). "
+        "To label them, put two or more people in a folder each, or give a pattern or a manifest."
     )
 
 

@@ -7,21 +7,15 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from odvlab.datasets.alignment import (
-    ALIGNED_SIZE,
-    BOX_COLUMNS,
-    BOX_SIZE,
-    EYE_COLUMNS,
-    EyeFinder,
-    align,
-    cut_box,
-)
+from odvlab.datasets.alignment import ALIGNED_SIZE, BOX_COLUMNS, BOX_SIZE, EYE_COLUMNS, align
 from odvlab.datasets.catalogue import Catalogue
 from odvlab.datasets.copies import Groups, group_copies, group_sketches, remember_copies
-from odvlab.datasets.faceset import FaceSet
+from odvlab.datasets.faceset import FaceSet, preparation_of
 from odvlab.datasets.faults import Fault, Faults, counted, listed
 from odvlab.datasets.folders import Folder
-from odvlab.datasets.pictures import Pixels, Size, crop_middle, decode, resize, to_unit_range
+from odvlab.datasets.opencv_eyes import eye_finder
+from odvlab.datasets.pictures import Pixels, Size, decode, to_unit_range
+from odvlab.datasets.preparation import BY_EYES, METHODS, EyeFinder, Sighting, prepare
 from odvlab.datasets.sketches import Sketch, sketch
 from odvlab.linalg import Floats
 from odvlab.machine import require_memory
@@ -33,7 +27,7 @@ _SMALL_FACE = 0.2
 
 
 def read_catalogue(
-    catalogue: Catalogue, folder: Folder, size: Size | None, eyes: EyeFinder | bool, faults: Faults
+    catalogue: Catalogue, folder: Folder, size: Size | None, eyes: EyeFinder | str | bool, faults: Faults
 ) -> FaceSet:
     """Decode, align or resize, and label the files of a catalogue.
 
@@ -45,8 +39,8 @@ def read_catalogue(
         Where they are.
     size : tuple of int or None
         The (height, width) to resize or align to. By default the catalogue's, or else as stored.
-    eyes : bool or callable
-        Whether to align by the eyes in the catalogue, or a function that also finds those not given.
+    eyes : bool, "opencv" or callable
+        Whether to use the eyes and boxes in the catalogue, or a finder for the eyes that are not given.
     faults : Faults
         What was found wrong so far.
 
@@ -66,48 +60,36 @@ def read_catalogue(
         faults.raise_any()
         raise ValueError(" ".join([f"No pictures of {catalogue.name} are left to load.", *catalogue.notes]))
     meta, notes = table.drop(columns=["path", "person"]), list(catalogue.notes)
+    finder, by_eyes = eye_finder(eyes)
     size = size or catalogue.size
-    if size:
-        require_memory(16 * len(paths) * size[0] * size[1], f"Loading {len(paths):,} pictures at {size}")
+    if finder or (eyes and meta.columns.isin(EYE_COLUMNS).any()):
+        method, size = by_eyes, size or ALIGNED_SIZE
+    elif eyes and meta.columns.isin(BOX_COLUMNS).any():
+        method, size = "box", size or BOX_SIZE
+    else:
+        method = "middle" if catalogue.size else "resized" if size else "stored"
     originals = _Originals(folder, paths)
-    has_eyes = not meta.columns.intersection(EYE_COLUMNS).empty
-    if callable(eyes) or (eyes and has_eyes):
-        given = meta.reindex(columns=EYE_COLUMNS).to_numpy(float)
-        size = size or ALIGNED_SIZE
-        pictures, found = _aligned(originals, given, eyes if callable(eyes) else None, size, faults)
-        meta = meta.drop(columns=EYE_COLUMNS, errors="ignore").assign(eyes_found=found)
-        notes.append("Aligned by the eyes.")
-        if not found.all():
-            missed = listed(table["path"][~found], most=2)
-            count = counted(int((~found).sum()), "image")
-            notes.append(f"No eyes for {count}, kept and cut where the others have theirs ({missed}).")
-    elif not meta.columns.intersection(BOX_COLUMNS).empty:
-        boxes, box_size = meta.reindex(columns=BOX_COLUMNS).to_numpy(float), size or BOX_SIZE
-
-        def by_box(row: int, pixels: Pixels) -> Pixels:
-            face = resize(cut_box(originals.noted(row, pixels), boxes[row]), box_size)
-            eyes_in_box = boxes[row, :2] + boxes[row, 2:] * [[0.7, 0.35], [0.3, 0.35]]
-            originals.eyes[row] = np.clip(eyes_in_box / pixels.shape[::-1], 0, 1)
-            return face
-
-        pictures = _each_picture(folder, paths, by_box, faults)
-        meta = meta.drop(columns=BOX_COLUMNS, errors="ignore")
-        notes.append("Cut to the face boxes.")
-    elif size is None:
+    if size is None:
         pictures = _each_picture(folder, paths, lambda _, pixels: pixels, faults)
     else:
-        cut, wanted = (crop_middle if catalogue.size else resize), size
-        pictures = _each_picture(
-            folder, paths, lambda row, pixels: cut(originals.noted(row, pixels), wanted), faults
-        )
-        notes.append("Cut from the middle of each picture, not aligned." if catalogue.size else "Resized.")
+        require_memory(16 * len(paths) * size[0] * size[1], f"Loading {len(paths):,} pictures at {size}")
+        pictures, sightings = _prepared(originals, meta, method, size, finder, faults)
+        notes.append(METHODS[method])
+    if method in (*BY_EYES, "box"):
+        meta = meta.drop(columns=EYE_COLUMNS + BOX_COLUMNS, errors="ignore")
+    if method in BY_EYES:
+        meta["eyes_found"] = [sighting.seen for sighting in sightings]
+        notes += _doubts(paths, sightings)
+    if finder:
+        meta["faces_found"] = [1 if sighting.faces is None else sighting.faces for sighting in sightings]
     faults.raise_any()
     images = np.empty((len(paths), *pictures[0].shape))
     for row, pixels in pictures.items():
         images[row] = to_unit_range(pixels)
     people = table["person"].to_numpy(str)
     known = remember_copies(images, originals.copy_groups()) if originals.sketches else None
-    return FaceSet(images, people, meta, catalogue.name or "faces", " ".join(notes), paths, known)
+    name, note = catalogue.name or "faces", " ".join(notes)
+    return FaceSet(images, people, meta, name, note, paths, known, preparation_of(method, images))
 
 
 class _Originals:
@@ -116,13 +98,8 @@ class _Originals:
     def __init__(self, folder: Folder, paths: list[str]) -> None:
         self.folder, self.paths = folder, paths
         self.sketches: dict[int, Sketch] = {}
-        # By row, as shares of the width and height, if the pictures are aligned.
+        # By row, as shares of the width and height, if the pictures are aligned or cut to boxes.
         self.eyes: dict[int, Floats] = {}
-
-    def noted(self, row: int, pixels: Pixels) -> Pixels:
-        """Keep a sketch of a picture, and hand the picture on."""
-        self.sketches[row] = sketch(pixels)
-        return pixels
 
     def picture(self, row: int) -> Pixels:
         return decode(self.folder.read(self.paths[row]), self.paths[row])
@@ -152,15 +129,15 @@ def _eye_distance(eyes: Floats) -> float:
 
 
 def _each_picture(
-    folder: Folder, paths: list[str], prepare: Callable[[int, Pixels], Pixels | None], faults: Faults
+    folder: Folder, paths: list[str], finish: Callable[[int, Pixels], Pixels | None], faults: Faults
 ) -> dict[int, Pixels]:
-    """What `prepare(row, pixels)` makes of each file, by row. Faulty files and odd sizes go to `faults`."""
+    """What `finish(row, pixels)` makes of each file, by row. Faulty files and odd sizes go to `faults`."""
     pictures: dict[int, Pixels] = {}
     shapes: dict[str, tuple[int, ...]] = {}
     seen: Counter[tuple[int, ...]] = Counter()
     for row, path in enumerate(tqdm(paths, "Reading", delay=2, leave=False, disable=None, unit=" files")):
         try:
-            pixels = prepare(row, decode(folder.read(path), path))
+            pixels = finish(row, decode(folder.read(path), path))
         except Fault as fault:
             faults.add(fault, [path])
             continue
@@ -183,33 +160,58 @@ def _each_picture(
     return pictures
 
 
-def _aligned(
-    originals: _Originals, given: Floats, finder: EyeFinder | None, size: Size, faults: Faults
-) -> tuple[dict[int, Pixels], pd.Series]:
-    """Aligned pictures by row, and whether each one's eyes were given or found."""
+def _prepared(
+    originals: _Originals,
+    meta: pd.DataFrame,
+    method: str,
+    size: Size,
+    finder: EyeFinder | None,
+    faults: Faults,
+) -> tuple[dict[int, Pixels], list[Sighting]]:
+    """The prepared pictures by row, and where each one's face was."""
     folder, paths = originals.folder, originals.paths
+    places = meta.reindex(columns=EYE_COLUMNS + BOX_COLUMNS).to_numpy(float)
+    sightings = [Sighting()] * len(paths)
 
-    def by_own_eyes(row: int, pixels: Pixels) -> Pixels | None:
-        originals.noted(row, pixels)
-        known = not np.isnan(given[row]).all()
-        eyes = given[row] if known else finder(to_unit_range(pixels)) if finder else None
-        if eyes is None:
-            return None
-        aligned = align(pixels, eyes, size)
-        originals.eyes[row] = (np.reshape(eyes, (2, 2)) + 0.5) / pixels.shape[::-1]
-        return aligned
+    def by_own_face(row: int, pixels: Pixels) -> Pixels | None:
+        originals.sketches[row] = sketch(pixels)
+        face, sightings[row] = prepare(pixels, method, size, places[row, :4], places[row, 4:], finder)
+        if (eyes := sightings[row].eyes) is not None:
+            originals.eyes[row] = (eyes + 0.5) / pixels.shape[::-1]
+        return face
 
-    pictures = _each_picture(folder, paths, by_own_eyes, faults)
+    pictures = _each_picture(folder, paths, by_own_face, faults)
     faults.raise_any()
     if not pictures:
         raise ValueError("No eyes were given or found in any picture. Load them without aligning.")
-    found = pd.Series([row in pictures for row in range(len(paths))])
+    if not (missed := [row for row in range(len(paths)) if row not in pictures]):
+        return pictures, sightings
     # Dropping the faces that a detector misses would drop the hard ones, and flatter every method.
-    usual, missed = np.median(list(originals.eyes.values()), axis=0), found.index[~found]
+    usual = np.median(list(originals.eyes.values()), axis=0)
     originals.eyes |= dict.fromkeys(missed, usual)
 
     def by_usual_eyes(_: int, pixels: Pixels) -> Pixels:
         return align(pixels, usual * pixels.shape[::-1] - 0.5, size)
 
     guessed = _each_picture(folder, [paths[row] for row in missed], by_usual_eyes, faults)
-    return pictures | {missed[position]: pixels for position, pixels in guessed.items()}, found
+    return pictures | {missed[position]: pixels for position, pixels in guessed.items()}, sightings
+
+
+def _doubts(paths: list[str], sightings: list[Sighting]) -> list[str]:
+    """Notes on the pictures that may be aligned badly, or to the wrong face."""
+    doubts = {
+        "No eyes for {}, kept and cut where the others have theirs": [
+            each.eyes is None for each in sightings
+        ],
+        "Eyes guessed from the face's box in {}": [
+            each.eyes is not None and not each.seen for each in sightings
+        ],
+        "Several faces in {}, of which the largest or first was taken": [
+            (each.faces or 0) > 1 for each in sightings
+        ],
+    }
+    files = {doubt: np.array(paths)[rows] for doubt, rows in doubts.items() if any(rows)}
+    return [
+        f"{doubt.format(counted(len(each), 'image'))} ({listed(each, most=2)})."
+        for doubt, each in files.items()
+    ]
