@@ -101,6 +101,15 @@ def test_the_eer_interval_is_as_wide_as_resampling_people_literally():
     assert 1 < (high - low) / np.ptp(np.quantile(literal, [0.025, 0.975])) < 1.35
 
 
+@pytest.mark.parametrize("net", [0, 1, -2, 10])
+def test_gains_and_losses_that_cancel_do_not_widen_a_difference(net):
+    gains = np.repeat([1, -1, 0], [50 + net, 50, 100 - net])
+    difference, low, high = statistics.difference_interval(gains, np.full(200, 7), np.arange(200))
+    student = 1.97 * np.std(gains / 7, ddof=1) / np.sqrt(200)
+    assert student < min(difference - low, high - difference)
+    assert max(difference - low, high - difference) < 1.5 * student
+
+
 def test_a_paired_difference_of_eers_is_known_better_than_either():
     scores, truth = clustered_scores(np.random.default_rng(0), people=100, each=4)
     worse = scores - 0.5 * scores.std() * np.eye(100)[truth]

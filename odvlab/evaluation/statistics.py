@@ -129,7 +129,9 @@ def difference_interval(gains: ArrayLike, attempts: ArrayLike, people: ArrayLike
         return Interval(difference, np.nan, np.nan)
     variance = _variance(above, below)
     reach = -stdtrit(count - 1, _TAIL) * np.sqrt(variance + (0.25 / count) ** 2)
-    far = min(max(abs(difference) + reach, _exact_interval(min(abs(difference), 1), variance, count).high), 1)
+    # The rate is what the leader gains. Net of its losses it could be near 0, and stand for hardly any trials.
+    gained = min(max(above.clip(min=0).sum(), -above.clip(max=0).sum()) / below.sum(), 1)
+    far = min(abs(difference) + max(reach, _exact_interval(gained, variance, count).high - gained), 1)
     low = -far if difference <= 0 else difference - reach
     return Interval(difference, float(low), float(far if difference >= 0 else difference + reach))
 
