@@ -1,95 +1,77 @@
-"""The classical peers of WarpedODV, on the splits of its target table."""
+"""Three classical recognisers from other libraries, as estimators for `odvlab.compare`. Notebook 07 runs them."""
 
-from collections.abc import Callable
+from typing import Any, Self
 
 import cv2
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 from skimage.feature import hog
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import RidgeClassifier
-from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+from sklearn.utils import Tags
 
-import odvlab
-from odvlab.evaluation import metrics
-from odvlab.experiments.warped_protocols import own_columns, sample, target_rows
 from odvlab.linalg import Floats, unit_rows
 
-# LBPH compares each probe with 16,384 bins of every gallery image, so a row gets this many probes in all,
-# unless its gallery is small enough for more.
-LBPH_COMPARISONS = 1_300_000
-LBPH_FEWEST_PROBES = 400
 
+def classical_peers(pictures: Floats) -> dict[str, Any]:
+    """The three methods by name, for a comparison on `pictures` (n, h, w).
 
-def as_bytes(images: Floats) -> list[np.ndarray]:
-    return list(np.rint(255 * images).astype(np.uint8))
-
-
-def trained_lbph(images: Floats, people: np.ndarray) -> "cv2.face.LBPHFaceRecognizer":
-    model = cv2.face.LBPHFaceRecognizer_create()
-    model.train(as_bytes(images), np.unique(people, return_inverse=True)[1].astype(np.int32))
-    return model
-
-
-def lbph(gallery: Floats, people: np.ndarray, probes: Floats) -> Floats:
-    model, scores = trained_lbph(gallery, people), np.full((len(probes), len(np.unique(people))), -np.inf)
-    for row, probe in zip(scores, as_bytes(probes), strict=True):
-        collector = cv2.face.StandardCollector_create()
-        model.predict_collect(probe, collector)
-        labels, distances = np.transpose(collector.getResults())
-        np.maximum.at(row, labels.astype(int), -distances)
-    return scores
-
-
-def pca_lda(gallery: Floats, people: np.ndarray, probes: Floats) -> Floats:
-    pca = PCA(min(200, len(gallery) // 3), random_state=0)
-    lda = LinearDiscriminantAnalysis().fit(reduced := pca.fit_transform(gallery), people)
-    cosines = cosine_similarity(lda.transform(pca.transform(probes)), lda.transform(reduced))
-    return np.column_stack([cosines[:, people == person].max(axis=1) for person in lda.classes_])
-
-
-def ridge(gallery: Floats, people: np.ndarray, probes: Floats) -> Floats:
-    return RidgeClassifier(alpha=0.1).fit(gallery, people).decision_function(probes)
-
-
-def peers(images: Floats) -> dict[str, tuple[Callable[..., Floats], Floats]]:
-    """Each peer, and what it is given for every image."""
-    cell = 8 if min(images.shape[1:]) >= 64 else 4
+    HOG learns nothing, so its features are computed here once, and not for every split. Its cells are 8 pixels
+    wide, or 4 in pictures of under 64 pixels a side.
+    """
+    cell = 8 if min(pictures.shape[1:]) >= 64 else 4
     settings = {"pixels_per_cell": (cell, cell), "cells_per_block": (2, 2), "transform_sqrt": True}
-    return {
-        "LBPH": (lbph, images),
-        "PCA + LDA": (pca_lda, unit_rows(images.reshape(len(images), -1))),
-        "HOG + ridge": (ridge, unit_rows(np.array([hog(image, **settings) for image in images]))),
-    }
+    histograms = unit_rows(np.array([hog(picture, **settings) for picture in pictures]))
+    return {"HOG + ridge": (histograms, RidgeClassifier(alpha=0.1)), "PCA + LDA": PcaLda(), "LBPH": LBPH()}
 
 
-def peer_errors(faces: odvlab.FaceSet, *, max_splits: int | None = None) -> dict[str, pd.DataFrame]:
-    """For each row and peer, the `value` of the row's measure in percent, on `probes` of `all_probes`."""
-    methods = peers(faces.resized(48, 42).images if faces.name == "yaleb" else faces.images)
-    plan = [(row, repeat, split) for row in target_rows(faces) for repeat, split in enumerate(row.splits)]
-    found = []
-    for number, (row, repeat, whole) in enumerate(plan[:max_splits]):
-        most = max(LBPH_COMPARISONS // len(whole.gallery), LBPH_FEWEST_PROBES) // len(row.splits)
-        for name, (peer, given) in methods.items():
-            split = whole._replace(probe=sample(whole.probe, most, repeat)) if peer is lbph else whole
-            scores = peer(given[split.gallery], faces.people[split.gallery], given[split.probe])
-            truth = own_columns(faces, split)
-            rate = (
-                metrics.eer(scores, truth)
-                if row.measure == "eer"
-                else 1 - metrics.rank_accuracy(scores, truth)
-            )
-            found.append((number, row.name, row.measure, name, 100 * rate, len(truth), len(whole.probe)))
-    keys = ["protocol", "measure", "peer"]
-    splits = pd.DataFrame(found, columns=["split", *keys, "value", "probes", "all_probes"])
-    totals = (
-        splits.assign(value=splits["value"] * splits["probes"])
-        .drop(columns="split")
-        .groupby(keys, sort=False)
-        .sum()
-    )
-    return {
-        "summary": totals.assign(value=totals["value"] / totals["probes"]).reset_index(),
-        "splits": splits,
-    }
+class LBPH(BaseEstimator):
+    """OpenCV's histograms of local binary patterns, with its default settings."""
+
+    def fit(self, X: Floats, y: NDArray[Any]) -> Self:
+        """Enrol pictures (n, h, w) from 0 to 1, which show the people `y` (n,)."""
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.recognizer_ = cv2.face.LBPHFaceRecognizer_create()
+        self.recognizer_.train(_as_bytes(X), labels.astype(np.int32))
+        return self
+
+    def match_scores(self, X: Floats) -> Floats:
+        """Minus the distance to each person's closest picture, (probes, people)."""
+        scores = np.full((len(X), len(self.classes_)), -np.inf)
+        for row, probe in zip(scores, _as_bytes(X), strict=True):
+            collector = cv2.face.StandardCollector_create()
+            self.recognizer_.predict_collect(probe, collector)
+            labels, distances = np.transpose(collector.getResults())
+            np.maximum.at(row, labels.astype(int), -distances)
+        return scores
+
+    def predict(self, X: Floats) -> NDArray[Any]:
+        """The person of the closest picture, (probes,)."""
+        return self.classes_[[self.recognizer_.predict(probe)[0] for probe in _as_bytes(X)]]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True  # So `compare` passes pictures, and not flat rows.
+        return tags
+
+
+class PcaLda(TransformerMixin, BaseEstimator):
+    """scikit-learn's LDA on 200 principal components, or on one for every three images if that is fewer."""
+
+    def fit(self, X: Floats, y: NDArray[Any]) -> Self:
+        """Learn from rows of pixels (n, d), which show the people `y` (n,)."""
+        pca = PCA(min(200, len(X) // 3), random_state=0)
+        self.steps_ = make_pipeline(Normalizer(), pca, LinearDiscriminantAnalysis()).fit(X, y)
+        return self
+
+    def transform(self, X: Floats) -> Floats:
+        """The discriminant features (n, f), which `compare` matches by the cosine."""
+        return self.steps_.transform(X)
+
+
+def _as_bytes(pictures: Floats) -> list[NDArray[np.uint8]]:
+    return list(np.rint(255 * pictures).astype(np.uint8))

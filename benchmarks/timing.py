@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import odvlab
-from odvlab.evaluation.protocols import Halves, LeaveOneConditionOut, PerPerson
+from odvlab.evaluation.protocols import paper_protocol
 from odvlab.linalg import Floats
 from odvlab.reproduce.runs import find_databases
 
@@ -77,8 +77,7 @@ def workloads(data: Path | None) -> Iterator[Workload]:
 @cache
 def _workload(name: str, source: str) -> Workload:
     faces = odvlab.load_faces(source)
-    protocol = {"feret": LeaveOneConditionOut(), "pie": PerPerson(50, repeats=1)}.get(name, Halves(repeats=1))
-    split = protocol.split(faces)[0]
+    split = paper_protocol(faces, repeats=1).split(faces)[0]
     images = faces.images.astype(np.float64, copy=False)
     gallery, probe = split.gallery, split.probe
     return Workload(name, images[gallery], faces.people[gallery], images[probe], faces.people[probe])

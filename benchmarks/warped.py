@@ -1,11 +1,14 @@
-"""WarpedODV beside OpenCV's LBPH, the most accurate of its classical peers on FERET."""
+"""WarpedODV beside OpenCV's LBPH, and beside its closest rival, Fisherfaces on the same features."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from benchmarks.peers import as_bytes, trained_lbph
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.peers import LBPH
 from benchmarks.timing import Ratio, Workload, best_time, workloads
-from odvlab import WarpedODV
+from odvlab import Fisherfaces, LocalGradients, WarpedODV
 
 # LBPH takes probes one by one, so a few give its time for each.
 LBPH_PROBES = 30
@@ -14,22 +17,26 @@ BATCH = 1000
 
 def run(data: Path | None) -> Iterator[Ratio]:
     for workload in workloads(data):
-        yield from _ratios(workload)
+        name = workload.name
+        ours = _costs(WarpedODV(), workload, BATCH)
+        others = {
+            "OpenCV LBPH": _costs(LBPH(), workload, LBPH_PROBES),
+            "Fisherfaces on gradients": _costs(
+                make_pipeline(LocalGradients(), Fisherfaces()), workload, BATCH
+            ),
+        }
+        for other, theirs in others.items():
+            target = 5 if other == "OpenCV LBPH" and name in ("feret", "pie", "ar") else None
+            yield Ratio("`WarpedODV.fit`", name, other, ours[0], theirs[0])
+            yield Ratio("`WarpedODV`, per probe in a batch", name, other, ours[1], theirs[1], target, "ms")
+            yield Ratio("`WarpedODV`, one probe alone", name, other, ours[2], theirs[2], unit="ms")
 
 
-def _ratios(workload: Workload) -> Iterator[Ratio]:
-    name, gallery, people, probes, _ = workload
-    model, peer = WarpedODV(), trained_lbph(gallery, people)
-    fits = (
-        best_time(lambda: model.fit(gallery, people), 1),
-        best_time(lambda: trained_lbph(gallery, people), 1),
+def _costs(model: Any, workload: Workload, batch_size: int) -> tuple[float, float, float]:
+    """The seconds to fit, and the milliseconds for each probe of a batch and for one probe alone."""
+    batch = workload.probes[:batch_size]
+    return (
+        best_time(lambda: model.fit(workload.gallery, workload.people), 1),
+        1000 * best_time(lambda: model.predict(batch)) / len(batch),
+        1000 * best_time(lambda: model.predict(batch[:1])),
     )
-    yield Ratio("`WarpedODV.fit`", name, "OpenCV LBPH", *fits)
-
-    batch, few = probes[:BATCH], as_bytes(probes[:LBPH_PROBES])
-    theirs = 1000 * best_time(lambda: [peer.predict(probe) for probe in few]) / len(few)
-    ours = 1000 * best_time(lambda: model.predict(batch)) / len(batch)
-    target = 5 if name in ("feret", "pie", "ar") else None
-    yield Ratio("`WarpedODV`, per probe in a batch", name, "OpenCV LBPH", ours, theirs, target, "ms")
-    alone = 1000 * best_time(lambda: model.predict(batch[:1]))
-    yield Ratio("`WarpedODV`, one probe alone", name, "OpenCV LBPH", alone, theirs, unit="ms")
