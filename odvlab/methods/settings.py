@@ -57,11 +57,6 @@ class SizeError(ValueError):
         )
 
 
-def wanted_size(name: str, asked: int | None, default: int = PAPER_SIZE) -> int:
-    """The size `asked` for, or `default`, before it is known how many exist."""
-    return int(default if asked is None else asked)
-
-
 def checked_size(name: str, asked: int | None, available: int, default: int = PAPER_SIZE) -> int:
     """The size `asked` for, which must exist. Left open, it is `default`, or all there are if fewer."""
     if available < 1:
