@@ -239,6 +239,3 @@ def dataset_title(name: str) -> str:
 def blanked(table: pd.DataFrame) -> pd.DataFrame:
     """`table` for display, with nothing in place of NaN."""
     return table.astype(object).where(table.notna(), "")
-
-
-show_whole_tables = set_up_notebook
