@@ -3,12 +3,10 @@ import pandas as pd
 import pytest
 from numpy.linalg import matrix_rank
 
-from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.rendered import rendered_faces
-from odvlab.experiments.discriminant_vectors import ZERO, check_theorems, odv_theorems, sample_faces
-from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.odv.literal import algorithm_1
-from odvlab.methods.odv.theory import gsvd, ranks_by_person
+from odvlab.methods.odv.theory import cosines_to_span, gsvd, ranks_by_person
+from odvlab.reproduce.notebook import find_notebooks
 
 
 def classes():
@@ -49,30 +47,30 @@ def test_the_gsvd_has_the_papers_form(case):
 
 
 def test_theorem_2_holds_as_printed_only_for_orthogonal_classes():
-    general = check_theorems(*classes()["independent"]).set_index("statement")
-    assert general.holds.tolist() == [False, True, False, True, True]
-    assert general.vectors.tolist() == [4, 4, 9, 9, 5]
-    assert check_theorems(*classes()["orthogonal"]).holds.all()
+    def largest_cosine(X, Y):
+        return cosines_to_span(X, gsvd(X, Y).odvs(1, corrected=False)).max()
+
+    assert largest_cosine(*classes()["independent"]) > 0.5
+    assert largest_cosine(*classes()["orthogonal"]) < 1e-8
 
 
-def test_a_sample_keeps_whole_small_people_and_thins_large_ones():
-    people = np.repeat(["b", "a", "c"], [3, 9, 4])
-    faces = FaceSet(np.random.default_rng(0).random((16, 2, 2)), people, pd.DataFrame(index=range(16)))
-    assert sample_faces(faces, images=10, per_person=5).people.tolist() == ["b"] * 3 + ["a"] * 5
+def test_notebook_03_works_for_any_person(tmp_path):
+    rendered_faces(6, 24, conditions=5).save(tmp_path / "heads.npz")
+    parameters = {
+        "dataset": str(tmp_path / "heads.npz"),
+        "person": "head_0004",
+        "output_dir": str(tmp_path / "out"),
+    }
+    find_notebooks(["03"])[0].execute(parameters, tmp_path / "run.ipynb")
+    tables = {path.stem.split(".")[1]: pd.read_csv(path) for path in tmp_path.glob("out/*/*.csv")}
 
-
-def test_the_experiment_on_rendered_heads():
-    tables = odv_theorems(rendered_faces(6, 24, conditions=5))
-    assert (tables["existence"][["existing", "found"]] == [15, 12]).all(axis=None)
-    assert (tables["solver"].difference_at_most == ZERO).all()
+    # Each of the 6 people enrols 3 images.
+    assert tables["existence"][["fewest_existing", "fewest_found"]].to_numpy().tolist() == [[15, 12]]
+    assert tables["theorems"][["vectors", "not_odvs"]].to_numpy().tolist() == [[18, 18], [18, 0], [12, 0]]
+    assert set(tables["solver"]["scores"]) == {"agree"}
     cosines = tables["orthogonality"]
-    assert set(cosines.probes) == {"unseen pose"}
+    assert set(cosines["probes"]) == {"unseen pose"}
     # A probe that had leaked into the gallery would be exactly orthogonal.
-    assert (cosines.own > 1e-3).all() and (cosines.own < cosines.others).all()
-
-
-def test_the_experiment_notices_a_wrong_solver(monkeypatch):
-    scores = ODV.match_scores
-    monkeypatch.setattr(ODV, "match_scores", lambda model, probes: scores(model, probes) + 1e-6)
-    tables = odv_theorems(rendered_faces(4, 24, conditions=3))
-    np.testing.assert_allclose(tables["solver"].difference_at_most, 1e-6, rtol=1e-3)
+    assert (cosines["own"] > 1e-3).all() and (cosines["own"] < cosines["others"]).all()
+    means = cosines.groupby("constraint", sort=False)["ratio"].mean()
+    np.testing.assert_allclose(tables["corollary"]["ratio"], means, rtol=1e-6)

@@ -328,7 +328,7 @@ def unseen_pose_protocol(faces: FaceSet) -> LeaveOneConditionOut | None:
     Parameters
     ----------
     faces : FaceSet
-        Their poses are the first of the columns `pose`, `yaw` and `pitch` that labels every image, with at
+        Their poses are the first of the columns `yaw`, `pose` and `pitch` that labels every image, with at
         most 15 values in all and at least two for each person.
 
     Returns
@@ -342,7 +342,7 @@ def unseen_pose_protocol(faces: FaceSet) -> LeaveOneConditionOut | None:
     >>> unseen_pose_protocol(odvlab.rendered_faces(2, size=16))
     LeaveOneConditionOut(column='yaw')
     """
-    for column, poses in faces.meta.filter(["pose", "yaw", "pitch"]).items():
+    for column, poses in faces.meta.filter(["yaw", "pose", "pitch"]).items():
         if poses.notna().all() and poses.nunique() <= 15 and poses.groupby(faces.people).nunique().min() >= 2:
             return LeaveOneConditionOut(str(column))
     return None
