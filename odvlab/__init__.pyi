@@ -7,6 +7,7 @@ from .evaluation.summary import summarize as summarize
 from .methods.apca.estimator import APCA as APCA
 from .methods.apca.merged import MergedAPCA as MergedAPCA
 from .methods.gradients.features import LocalGradients as LocalGradients
+from .methods.gradients.patches import MatchedPatches as MatchedPatches
 from .methods.gradients.warped import WarpedODV as WarpedODV
 from .methods.kernel import KernelEigenfaces as KernelEigenfaces
 from .methods.kernel import KernelFisherfaces as KernelFisherfaces

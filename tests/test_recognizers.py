@@ -18,7 +18,7 @@ from odvlab.methods import base
 
 METHODS = [
     "ODV", "WarpedODV", "APCA", "MergedAPCA", "Eigenfaces", "Fisherfaces", "Laplacianfaces",
-    "KernelEigenfaces", "KernelFisherfaces", "MLDA", "PRM", "LRC", "CRC",
+    "KernelEigenfaces", "KernelFisherfaces", "MLDA", "PRM", "LRC", "CRC", "MatchedPatches",
 ]  # fmt: skip
 
 ORL = odvlab.load_faces("orl").resized(28, 23)

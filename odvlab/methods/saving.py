@@ -25,7 +25,9 @@ from odvlab.methods.apca.merged import MergedAPCA
 from odvlab.methods.apca.warp import Warp as APCAWarp
 from odvlab.methods.decisions import Thresholds
 from odvlab.methods.gradients.alignment import Aligner
+from odvlab.methods.gradients.descriptors import PatchWarp
 from odvlab.methods.gradients.features import LocalGradients
+from odvlab.methods.gradients.patches import MatchedPatches
 from odvlab.methods.gradients.subspaces import Warp as PartWarp
 from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
@@ -59,6 +61,8 @@ _CLASSES: dict[str, type] = {
     "odvlab.methods.merged_apca:MergedAPCA": MergedAPCA,
     "odvlab.methods.odv:ODV": ODV,
     "odvlab.methods.odv_solver:PersonVectors": PersonVectors,
+    "odvlab.methods.patches:MatchedPatches": MatchedPatches,
+    "odvlab.methods.patches:PatchWarp": PatchWarp,
     "odvlab.methods.preprocessing:BlankFace": BlankFace,
     "odvlab.methods.preprocessing:EqualizeHistogram": EqualizeHistogram,
     "odvlab.methods.preprocessing:TanTriggs": TanTriggs,
