@@ -205,37 +205,7 @@ def _collide(first: Text, second: Text) -> bool:
     return first.get_window_extent().overlaps(second.get_window_extent())
 
 
-def panel_each(
-    table: pd.DataFrame, titles: pd.Series, columns: int, size: tuple[float, float], **options: Any
-) -> tuple[Plot, list[tuple[Any, pd.DataFrame]]]:
-    """A figure with a panel for each distinct one of `titles`, and each panel with its rows of `table`."""
-    groups = dict(iter(table.groupby(titles.to_numpy(), sort=False)))
-    figure, grid = panels(-(-len(groups) // columns), min(len(groups), columns), size, **options)
-    for axes in grid.flat[len(groups) :]:
-        axes.remove()
-    for axes, title in zip(grid.flat, groups, strict=False):
-        axes.set_title(title)
-    return figure, list(zip(grid.flat, groups.values(), strict=False))
-
-
-def with_legend(figure: Plot) -> Plot:
-    """Add one legend beneath all panels, in as many columns as fit."""
-    lines: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        lines.update(zip(labels, handles, strict=True))
-    inches = 0.6 + 0.065 * max(map(len, lines))
-    columns = max(1, min(int(figure.get_figwidth() / inches), 6))
-    figure.legend(list(lines.values()), list(lines), loc="outside lower center", ncols=columns)
-    return figure
-
-
 def dataset_title(name: str) -> str:
     """A dataset's name as a reader should see it, such as "FERET" for "feret". Other names stay as they are."""
     record = (DATABASES | BUNDLED).get(name)
     return record.title if record else name
-
-
-def blanked(table: pd.DataFrame) -> pd.DataFrame:
-    """`table` for display, with nothing in place of NaN."""
-    return table.astype(object).where(table.notna(), "")
