@@ -4,9 +4,6 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-BUNDLED_SETS = ("orl", "rendered", "rendered-pf01")
-DATABASES = ("feret", "pie", "ar", "yaleb", "pf01")
-
 _PACKAGE = Path(__file__).parent
 _LIBRARIES = ("odvlab", "numpy", "scipy", "scikit-learn", "pandas", "pillow")
 

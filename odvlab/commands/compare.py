@@ -13,11 +13,12 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 import odvlab
-from odvlab.commands.destination import Destination, inputs_of
+from odvlab.commands.destination import Destination
 from odvlab.commands.method_names import parse_method
 from odvlab.datasets.audit import Audit, audit
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.loading import load_faces
+from odvlab.datasets.sources import inputs_of
 from odvlab.evaluation import protocols
 from odvlab.evaluation.arguments import checked_sizes
 from odvlab.evaluation.comparison import DEFAULT_METHODS, compare

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from odvlab.datasets.faceset import FaceSet
 from odvlab.files import OutputFolder
 
 _DEFAULT_HOME = Path("results/compare")
@@ -66,20 +65,6 @@ class Destination:
             path.unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()
-
-
-def inputs_of(source: str, faces: FaceSet) -> list[Path]:
-    """The files and folders that some faces were read from.
-
-    For a manifest these are its pictures' folders, and the folder around those that lie below the manifest.
-    """
-    path = Path(source).expanduser()
-    if not path.is_dir() and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        return [path]
-    home = (path if path.is_dir() else path.parent).resolve()
-    folders = {Path(os.path.normpath(home / file)).parent for file in faces.files}
-    below = [folder for folder in folders if folder.is_relative_to(home)]
-    return [path, *([Path(os.path.commonpath(below))] if below else []), *sorted(folders.difference(below))]
 
 
 def _default_home(inputs: Sequence[Path]) -> Path:

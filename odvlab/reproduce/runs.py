@@ -15,9 +15,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from odvlab.commands.destination import inputs_of
 from odvlab.datasets.databases import BUNDLED, DATABASES
 from odvlab.datasets.loading import load_faces
+from odvlab.datasets.sources import inputs_of
 from odvlab.files import OutputFolder
 from odvlab.reproduce.notebook import Notebook
 from odvlab.reproduce.results import dataset_key
