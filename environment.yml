@@ -8,6 +8,7 @@ dependencies:
   - python>=3.11
   - pip
   - make
+  - beautifulsoup4>=4.12
   - h5py>=3.11
   - hypothesis>=6.100
   - ipykernel>=6.29
@@ -27,7 +28,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2.2
   - papermill>=2.6
-  - pillow>=11.0
+  - pillow>=11.3
   - psutil>=6.0
   - pytest>=8.2
   - pygments>=2.17

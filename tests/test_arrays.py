@@ -165,8 +165,8 @@ def test_a_saved_set_comes_back(tmp_path, images):
     ("variables", "cause"),
     [
         ({"pixels": PICTURES, "y": PEOPLE}, r"holds pixels \(4, 6, 5\)"),
-        ({"X": PICTURES, "y": PEOPLE[:3]}, "3 labels"),
-        ({"X": PICTURES, "y": PEOPLE.astype(object)}, "plain arrays"),
+        ({"X": PICTURES, "y": PEOPLE[:3]}, "y does not give one label for each image of X"),
+        ({"X": PICTURES, "y": PEOPLE.astype(object)}, r"y \(no plain array\)"),
         ({"X": MATLAB_ROWS, "y": PEOPLE, "h": 4, "w": 4}, "30 values"),
     ],
 )

@@ -100,8 +100,8 @@ def test_patterns(tmp_path, name, pattern, fields):
     [
         (["IMG_1.png", "IMG_2.png"], {}, "label nobody"),
         (["a_b_1.png", "a_c_1.png"], {}, "label nobody"),
-        (["train/a/1.png", "test/a/1.png"], {}, "Cannot tell which folder"),
-        (["train/a_1.png", "Test/a_2.png"], {}, "parts of a set, not people"),
+        (["a/left/1.png", "b/right/1.png"], {}, "Cannot tell which folder"),
+        (["train/1.png", "Test/2.png"], {}, "parts of a set, not people"),
         (["day 1/a.png", "day 2/a.png"], {}, "parts of a set, not people"),
         (["a/1.png", "b/1.png", "stray.png"], {}, "stray.png"),
         (["a_b_1.png"], {"pattern": "{person}_{condition}"}, "a_b_1.png"),
@@ -175,6 +175,10 @@ def manifest(root, text, name="list.csv"):
     "text",
     [
         CLEAN,
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("path,person", "filename,label"),
+        CLEAN.replace("path,person", "Bild,Subject ID"),
         "\ufeff" + CLEAN.replace("\n", "\r\n").replace("/", "\\"),
         CLEAN.replace("\n", ".0\r").replace("day.0", "day").replace(" ", "\u00a0"),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -195,8 +199,6 @@ def test_a_spreadsheets_manifest_reads_like_a_clean_one(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.encode("cp1252"), "CSV UTF-8"),
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
         (CLEAN.replace("person", "who"), "columns path and person"),
         (CLEAN.replace("day", "light"), "more than one column called light"),
         (

@@ -103,5 +103,5 @@ def test_features_have_no_preparation_and_an_old_aligned_set_has_its_own(root):
 
 def test_loading_one_picture_points_to_the_model(root):
     (root / "m-001-1.png").rename(root / "new.jpg")
-    with pytest.raises(ValueError, match=r"model\.name_pictures\(paths\)"):
+    with pytest.raises(ValueError, match=r"odvlab\.name_pictures\(model, paths\)"):
         load_faces(root / "new.jpg")

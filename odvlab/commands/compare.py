@@ -40,6 +40,7 @@ _PROTOCOLS: dict[str, Any] = {
     "unseen-people": protocols.UnseenPeople,
     "open-set": protocols.OpenSet,
 }
+_READING_OPTIONS = ("pattern", "exclude", "size", "shape", "images", "people")
 _PROTOCOL_OPTIONS = ("n", "column", "gallery", "probe", "repeats", "seed")
 _CORRUPTIONS = {
     "block": (Block, "cover these shares of each probe, such as 0.1 0.2"),
@@ -55,7 +56,7 @@ _ALL_FILES = (*_AUDIT_FILES, *EXPORTED, "run.txt")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
-    kinds = "a folder, zip, CSV manifest, .npz or .mat file, or orl or rendered; give several for a study"
+    kinds = "a folder, archive, manifest or array file, or orl or rendered; give several for a study"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=kinds)
     add = parser.add_argument_group("reading").add_argument
     sides: dict[str, Any] = {"nargs": 2, "type": int, "metavar": ("HEIGHT", "WIDTH")}
@@ -63,7 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pattern", help='how files are named, such as "{person}_{condition}"')
     add("--exclude", **several, default=[], metavar="WILDCARD", help="files or folders to leave out")
     add("--size", **sides, help="resize or align to this size")
-    add("--shape", **sides, help="the size of the flattened pictures in a .npz or .mat file")
+    add("--shape", **sides, help="the size of the flattened pictures in an array file")
+    add("--images", **several, default=[], metavar="NAME", help="the variables or column with the images")
+    add("--people", **several, default=[], metavar="NAME", help="the variables or column with the people")
     add(
         "--eyes", choices=_EYES, default="given", help="align by given eyes (default), also find them, or not"
     )
@@ -108,7 +111,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output:
         OutputFolder(arguments.output, arguments.paths)  # Refused before a slow reading.
 
-    reading = {name: getattr(arguments, name) for name in ("pattern", "exclude", "size", "shape")}
+    reading = {name: getattr(arguments, name) for name in _READING_OPTIONS}
     loaded = {path: load_faces(path, eyes=_EYES[arguments.eyes], **reading) for path in arguments.paths}
     destination = _destination(arguments, loaded)
     destination.folder().check(_AUDIT_FILES if arguments.audit_only else _ALL_FILES)

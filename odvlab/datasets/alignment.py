@@ -20,6 +20,7 @@ ALIGNED_SIZE = (80, 80)
 BOX_COLUMNS = ["box_x", "box_y", "box_width", "box_height"]
 BOX_SIZE = (64, 64)
 
+_SMALLEST_BOX = 12
 _EYE_DISTANCE = 0.4  # of the shorter side
 _EYE_LINE = 0.35  # of the height, from the top
 
@@ -101,20 +102,21 @@ def cut_box(pixels: Pixels, box: ArrayLike) -> Pixels:
     Raises
     ------
     ValueError
-        If the box is empty, or half of it lies outside the picture.
+        If the box is too small for a face, or half of it lies outside the picture.
 
     Examples
     --------
-    >>> cut_box(np.arange(12).reshape(3, 4), [1, 0, 3, 2])
-    array([[1, 2, 3],
-           [5, 6, 7]])
+    >>> cut_box(np.zeros((200, 300)), [120, 40, 60, 80]).shape
+    (80, 60)
     """
     numbers = np.asarray(box, dtype=float)
     if numbers.shape != (4,) or not np.isfinite(numbers).all():
         raise Fault("A face box needs four numbers: left x, top y, width and height. Give all four.")
     corner, sides = numbers.round().reshape(2, 2)
-    if sides.min() < 2:
-        raise Fault("The face box is under 2 pixels wide or high. Give it in pixels, not fractions.")
+    if sides.min() < _SMALLEST_BOX:
+        raise Fault(
+            f"The face box is under {_SMALLEST_BOX} pixels wide or high. Give it in pixels, not fractions."
+        )
     inside = np.minimum(corner + sides, pixels.shape[::-1]) - np.maximum(corner, 0)
     if (inside <= sides / 2).any():
         raise Fault("Half of the face box is outside the picture. Give its left x, top y, width and height.")

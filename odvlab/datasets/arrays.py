@@ -1,46 +1,30 @@
-"""Faces stored as arrays: NumPy's .npz and MATLAB's .mat, v5 and v7.3."""
+"""Faces stored as arrays, in a .mat, .npz or .npy file."""
 
 import json
 import math
-import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import pandas as pd
-import scipy.io
 from numpy.typing import NDArray
 
 from odvlab.datasets.copies import remember_copies
 from odvlab.datasets.faceset import SAVED_COPIES, SAVED_PREPARATION, FaceSet, preparation_of
 from odvlab.datasets.faults import listed
-from odvlab.datasets.folders import check_unpacked_size, open_zip
 from odvlab.datasets.pictures import LUMA, Size
+from odvlab.datasets.variables import Variables, read_variables
 from odvlab.machine import require_memory
 from odvlab.pixels import flattened_shape, neighbour_correlations
-
-Variables = dict[str, NDArray[Any]]
 
 _IMAGES = ("images", "features", "fea", "all_data", "x", "data", "faces")
 _PEOPLE = ("people", "person", "gnd", "all_label", "y", "labels", "label", "target")
 _SIDES = (("rows", "cols"), ("height", "width"), ("h", "w"))
-_DAMAGE = (
-    OSError,
-    ValueError,
-    TypeError,
-    EOFError,
-    IndexError,
-    zlib.error,
-    zipfile.BadZipFile,
-    scipy.io.matlab.MatReadError,
-)
 
 
-def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
-    """Read the faces in a .npz or .mat file.
+def read_arrays(path: Path, name: str, shape: Size | None, images: list[str], people: list[str]) -> FaceSet:
+    """Read the faces in an array file.
 
     Parameters
     ----------
@@ -50,27 +34,54 @@ def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
         The name to give the set.
     shape : tuple of int or None
         The (height, width) of one picture, if they are flattened. By default the file or its data must tell.
+    images, people : list of str
+        The variables that hold them, or none for those with the usual names. Several pairs are joined, and the
+        column `part` says which each image is from.
 
     Returns
     -------
     FaceSet
     """
+    variables = read_variables(path)
+    images, people = images or _usual(variables, _IMAGES), people or _usual(variables, _PEOPLE)
+    if not len(images) == len(people) > 0:
+        raise _refusal("Cannot tell which variables are the images and the people.", variables, path)
+    for key, labels in zip(images, people, strict=True):
+        if not (key in variables and labels in variables and _axes(variables[key], variables[labels])):
+            raise _refusal(f"{labels} does not give one label for each image of {key}.", variables, path)
+    unused = {title: values for title, values in variables.items() if title not in images + people}
+    parts = [
+        _faces(path, name, shape, key, variables[key], variables[labels].squeeze(), dict(unused))
+        for key, labels in zip(images, people, strict=True)
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    return FaceSet(
+        [image for part in parts for image in part.images],
+        [person for part in parts for person in part.people.tolist()],
+        {"part": np.repeat(images, [len(part) for part in parts])},
+        name,
+        parts[0].note,
+    )
+
+
+def _faces(
+    path: Path,
+    name: str,
+    shape: Size | None,
+    key: str,
+    images: NDArray[Any],
+    people: NDArray[Any],
+    variables: Variables,
+) -> FaceSet:
     matlab = path.suffix.lower() == ".mat"
-    variables = _mat_variables(path) if matlab else _npz_variables(path)
-    key, people_key = (_pick(variables, names, path) for names in (_IMAGES, _PEOPLE))
-    images, people = variables.pop(key), variables.pop(people_key).squeeze()
-    if people.ndim != 1:
-        raise ValueError(f"{people_key} in {path} has shape {people.shape}. Give one label for each image.")
     # MATLAB stacks images along the last axis, though its tables (`fea`) have them in rows.
     last_first = key == "all_data" or (matlab and images.ndim > 2)
-    axes = [axis for axis in ((-1, 0) if last_first else (0, -1)) if images.shape[axis] == len(people)]
-    if not axes:
-        raise ValueError(
-            f"{path} has {len(people):,} labels, but {key} has shape {images.shape}. "
-            "Give one label for each image, along the first or last axis."
-        )
+    axes = _axes(images, people)[:: -1 if last_first else 1]
     require_memory(9 * images.size, f"Loading {path}")
-    images, notes = np.moveaxis(images, axes[0], 0), [str(variables.pop("note", ""))]
+    images, notes = np.moveaxis(images, axes[0], 0), [*map(str, variables.pop("note", np.empty(0)).flat)]
+    if unread := [title for title, values in variables.items() if values.dtype == object]:
+        notes.append(f"Left out what is no plain array ({listed(unread, most=3)}).")
     if matlab and len(axes) == 2:
         notes.append(
             f"Images were taken along the {'last' if last_first else 'first'} axis, though both fit."
@@ -85,7 +96,10 @@ def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
             shape, note = _evident_shape(images, matlab, f"{key} in {path}")
             notes.append(note)
         images = images if shape is None else _unflattened(images, shape, matlab)
-    files, copy_groups = variables.pop("files", None), variables.pop(SAVED_COPIES, None)
+    listed_files, copy_groups = (
+        variables.pop("files", np.empty(0)).squeeze(),
+        variables.pop(SAVED_COPIES, None),
+    )
     if SAVED_PREPARATION in variables:
         preparation = json.loads(str(variables.pop(SAVED_PREPARATION)))
     else:  # Version 0.1.0 saved none, but gave this column to every set that it had aligned.
@@ -95,6 +109,7 @@ def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
     # Labels often come as uint8, in which arithmetic would wrap around.
     people = people.astype(np.int64) if people.dtype.kind in "iu" else people
     people = np.char.decode(people, "utf-8") if people.dtype.kind == "S" else people
+    files = listed_files if listed_files.shape == people.shape else None
     faces = FaceSet(
         images, people, meta.mask(meta == ""), name, " ".join(notes).strip(), files, None, preparation
     )
@@ -105,15 +120,51 @@ def read_arrays(path: Path, name: str, shape: Size | None) -> FaceSet:
     return replace(faces, known_copies=remember_copies(faces.images, copy_groups))
 
 
-def _pick(variables: Variables, names: tuple[str, ...], path: Path) -> str:
+def _usual(variables: Variables, names: tuple[str, ...]) -> list[str]:
     keys = {key.lower(): key for key, values in variables.items() if values.size > 1}
-    for name in names:
-        if name in keys:
-            return keys[name]
-    raise ValueError(
-        f"{path} needs an array called one of {', '.join(names)}, but it holds "
-        f"{listed(f'{key} {values.shape}' for key, values in variables.items()) or 'none'}. Rename one."
+    return [keys[name] for name in names if name in keys][:1]
+
+
+def _axes(images: NDArray[Any], labels: NDArray[Any]) -> list[int]:
+    """Those of the first and last axis along which there is an image for each label."""
+    if images.squeeze().ndim < 2 or labels.squeeze().ndim != 1:
+        return []
+    return [axis for axis in (0, -1) if images.shape[axis] == labels.size]
+
+
+def _refusal(cause: str, variables: Variables, path: Path) -> ValueError:
+    """An error that lists what a file holds, and shows how to make faces of it."""
+    held = (
+        f"{key} {'(no plain array)' if each.dtype == object else each.shape}"
+        for key, each in variables.items()
     )
+    lines = [f"{cause} {path} holds {listed(held, most=30) or 'nothing'}."]
+    by_size = sorted(variables, key=lambda key: -variables[key].size)
+    pairs = [
+        (key, labels) for key in by_size for labels in variables if _axes(variables[key], variables[labels])
+    ]
+    offers = [f"images={key!r}, people={labels!r}" for key, labels in pairs[:6]]
+    keys, vectors = ([pair[side] for pair in pairs] for side in (0, 1))
+    if len(pairs) == len(set(keys)) == len(set(vectors)) > 1:
+        offers.insert(0, f"images={keys!r}, people={vectors!r}")
+    if offers:
+        lines += ["Name them (--images and --people in a command):", *(f"    {offer}" for offer in offers)]
+    if {"trainIdx", "testIdx"} <= variables.keys():
+        lines.append("For its split, use odvlab.evaluation.protocols.read_splits.")
+    reading = f"import odvlab.datasets.variables as files, odvlab; held = files.read_variables({str(path)!r})"
+    if path.suffix.lower() == ".npz" and any(each.dtype == object for each in variables.values()):
+        reading = (
+            f"import numpy, odvlab; held = numpy.load({str(path)!r}, allow_pickle=True)  # If you trust it."
+        )
+    key, labels = pairs[0] if pairs else [*by_size, "images", "people"][:2]
+    last = pairs and 0 not in _axes(variables[key], variables[labels])
+    turn = f".transpose{(-1, *range(variables[key].ndim - 1))}" if last else ""
+    lines += [
+        "Or adapt these lines. They need pictures (n, height, width) or features (n, d), and n people:",
+        f"    {reading}",
+        f"    faces = odvlab.FaceSet(held[{key!r}]{turn}, held[{labels!r}].ravel())",
+    ]
+    return ValueError("\n".join(lines))
 
 
 def _stated_shape(variables: Variables) -> Size | None:
@@ -150,69 +201,3 @@ def _unflattened(rows: NDArray[Any], shape: Size, matlab: bool) -> NDArray[Any]:
     if math.prod(shape) != rows.shape[1]:
         raise ValueError(f"Each image has {rows.shape[1]:,} values, which is not {shape[0]} x {shape[1]}.")
     return rows.reshape(len(rows), *shape, order="F" if matlab else "C")
-
-
-def _npz_variables(path: Path) -> Variables:
-    with open_zip(path) as archive:
-        require_memory(sum(entry.file_size for entry in archive.infolist()), f"Loading {path}")
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            return {name: np.asarray(values) for name, values in arrays.items()}
-    except _DAMAGE as error:
-        raise ValueError(
-            f"Cannot read {path}: {error}. Save plain arrays of numbers or text, as np.array(names, str)."
-        ) from error
-
-
-def _mat_variables(path: Path) -> Variables:
-    recent = h5py.is_hdf5(path)
-    try:
-        shapes = _hdf5_shapes(path) if recent else [shape for _, shape, _ in scipy.io.whosmat(path)]
-    except _DAMAGE as error:
-        raise _damaged(path, error) from error
-    size = 8 * sum(math.prod(shape) for shape in shapes)
-    check_unpacked_size(size, path)
-    require_memory(size, f"Loading {path}")
-    try:
-        if recent:
-            with h5py.File(path) as file:
-                arrays = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
-                return {name: _from_hdf5(item) for name, item in arrays.items()}
-        arrays = scipy.io.loadmat(path)
-        if "" in arrays:  # What SciPy may make of the empty header of a cut v7.3 file.
-            raise ValueError("a variable has no name")
-        return {name: _from_v5(item) for name, item in arrays.items() if isinstance(item, np.ndarray)}
-    except _DAMAGE as error:
-        raise _damaged(path, error) from error
-
-
-def _damaged(path: Path, error: Exception) -> ValueError:
-    return ValueError(f"{path} is cut short, or not a .mat file of plain arrays ({error}). Get a whole copy.")
-
-
-def _hdf5_shapes(path: Path) -> list[tuple[int, ...]]:
-    with h5py.File(path) as file:
-        items = [*file.values(), *file.get("#refs#", {}).values()]
-        return [item.shape for item in items if isinstance(item, h5py.Dataset)]
-
-
-def _from_v5(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype == object:
-        return _from_cells([_from_v5(np.asarray(cell)) for cell in array.flat])
-    # MATLAB pads the rows of a char matrix with spaces.
-    return np.char.rstrip(array) if array.dtype.kind == "U" else array
-
-
-def _from_hdf5(item: h5py.Dataset) -> NDArray[Any]:
-    # HDF5 lists the axes in the reverse of MATLAB's order.
-    array = np.asarray(item).T
-    if h5py.check_ref_dtype(item.dtype):
-        return _from_cells([_from_hdf5(item.file[reference]) for reference in array.flat])
-    if item.attrs.get("MATLAB_class") == b"char" and array.ndim == 2:
-        return np.array([row.astype("<u2").tobytes().decode("utf-16-le").rstrip() for row in array])
-    return array
-
-
-def _from_cells(cells: list[NDArray[Any]]) -> NDArray[Any]:
-    """Cells stacked along a last axis, or an empty array if they differ in shape."""
-    return np.stack(cells, axis=-1) if len({cell.shape for cell in cells}) == 1 else np.empty(0)

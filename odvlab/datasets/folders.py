@@ -1,17 +1,22 @@
-"""The files of a folder or a zip, behind one interface."""
+"""The files of a folder, a zip or a tar archive, behind one interface."""
 
 import bz2
+import gzip
 import io
+import lzma
 import os
 import posixpath
 import re
+import shutil
+import tarfile
+import tempfile
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from odvlab.datasets.faults import Fault
 from odvlab.files import LEDGER
@@ -19,6 +24,11 @@ from odvlab.files import LEDGER
 MAX_FILE_BYTES = 256_000_000
 MAX_UNPACKED_BYTES = 16_000_000_000
 
+#: The ending of a file that is compressed on its own.
+COMPRESSED = re.compile(r"\.(bz2|gz|xz|z)$", re.IGNORECASE)
+
+_UNPACKERS: dict[str, Any] = {"bz2": bz2.open, "gz": gzip.open, "xz": lzma.open}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _SYSTEM = re.compile(
     r"""(^|/)( \.[^/]* | ~\$[^/]* | [^/]*~ | [^/]*-checkpoint\.[^/]* | Icon\r | thumbs\.db | desktop\.ini
     | __MACOSX | __pycache__ | @eaDir | \$RECYCLE\.BIN | System\ Volume\ Information | lost\+found )(/|$)""",
@@ -52,7 +62,7 @@ class Folder(Protocol):
         Returns
         -------
         bytes
-            Its content, unpacked if it ends in ".bz2".
+            Its content, unpacked if it ends in ".bz2", ".gz" or ".xz".
 
         Raises
         ------
@@ -111,10 +121,10 @@ class ZipFolder:
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        entries = {composed(entry.filename).replace("\\", "/"): entry for entry in archive.infolist()}
-        if len(entries) < len(archive.infolist()):
-            raise ValueError(f"{archive.filename} holds several files of one name. Unpack and mend it.")
-        self.entries = {name: entry for name, entry in entries.items() if not name.endswith("/")}
+        files = [entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\"))]
+        self.entries = {_plain(entry.filename): entry for entry in files}
+        if len(self.entries) < len(files):
+            raise ValueError("The archive holds several files of one name. Unpack and mend it.")
 
     def names(self) -> list[str]:
         """The paths of all files but system files and odvlab's own results, in natural order."""
@@ -125,13 +135,13 @@ class ZipFolder:
 
     def read(self, name: str) -> bytes:
         """The content of the file at the path `name`, or a `Fault` if it cannot be read."""
-        if not (entry := self.entries.get(composed(name))):
+        if not (entry := self.entries.get(_plain(name))):
             raise Fault(_MISSING)
         _check_length(entry.file_size)
         try:
             with self.archive.open(entry) as file:
                 return _unpacked(name, file.read(entry.file_size))
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        except (*_DAMAGE, zipfile.BadZipFile, RuntimeError) as error:
             raise Fault("Damaged or encrypted in the zip. Unpack it, and load the folder.") from error
 
 
@@ -161,6 +171,44 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
         raise ValueError(f"{path} is cut short, or not a {path.suffix} file. Get a whole copy.") from error
     with archive:
         check_unpacked_size(sum(entry.file_size for entry in archive.infolist()), path)
+        yield archive
+
+
+@contextmanager
+def open_tar(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open a tar archive, compressed or not, as a temporary zip: a tar is quick to read only in its own order.
+
+    Parameters
+    ----------
+    path : Path
+
+    Yields
+    ------
+    ZipFile
+
+    Raises
+    ------
+    ValueError
+        If it is damaged, or unpacks to over 16 GB.
+    """
+    with tempfile.TemporaryFile() as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        try:
+            with tarfile.open(path, errors="replace") as tar:
+                for member in tar:
+                    check_unpacked_size(scratch.tell() + member.size, path)
+                    if source := tar.extractfile(member):
+                        with archive.open(member.name, "w", force_zip64=True) as target:
+                            shutil.copyfileobj(source, target)
+                # tarfile takes a missing header for the end. Reading on also tests the checksum.
+                stream: Any = tar.fileobj
+                stream.seek(tar.offset)
+                if set(stream.read(MAX_FILE_BYTES // 100)) != {0}:
+                    raise EOFError("it has no end mark")
+        except (*_DAMAGE, tarfile.TarError, KeyError, RecursionError) as error:
+            raise ValueError(
+                f"{path} is cut short, has a broken link, or cannot be unpacked here ({error}). "
+                "Get a whole copy, or unpack it and load the folder."
+            ) from error
         yield archive
 
 
@@ -197,6 +245,10 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _plain(name: str) -> str:
+    return posixpath.normpath(composed(name).replace("\\", "/")).lstrip("/")
+
+
 def _in_order(names: Iterable[str]) -> list[str]:
     def natural(name: str) -> tuple[str, str]:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(12), composed(name)), name
@@ -205,12 +257,15 @@ def _in_order(names: Iterable[str]) -> list[str]:
 
 
 def _unpacked(name: str, data: bytes) -> bytes:
-    if name.lower().endswith(".bz2"):
-        try:
-            data = bz2.BZ2File(io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
-        except (OSError, EOFError) as error:
-            raise Fault("Cut short or damaged .bz2 files. Replace or exclude them.") from error
-        _check_length(len(data))
+    if not (ending := COMPRESSED.search(name.lower())):
+        return data
+    if ending[1] not in _UNPACKERS:
+        raise Fault('Packed by Unix compress. In their folder, run: find . -iname "*.Z" -exec gzip -d {} +')
+    try:
+        data = _UNPACKERS[ending[1]](io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+    except _DAMAGE as error:
+        raise Fault(f"Cut short or damaged {ending[0]} files. Replace or exclude them.") from error
+    _check_length(len(data))
     return data
 
 

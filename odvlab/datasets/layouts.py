@@ -8,15 +8,18 @@ import pandas as pd
 from odvlab.datasets.alignment import BOX_COLUMNS, EYE_COLUMNS, target_eyes
 from odvlab.datasets.catalogue import Catalogue, left_out
 from odvlab.datasets.faults import Fault, Faults
-from odvlab.datasets.folders import Folder
+from odvlab.datasets.folders import COMPRESSED, Folder
 from odvlab.datasets.pictures import without_suffix
 from odvlab.linalg import Floats
 
 ORL_NOTE = "Credit: AT&T Laboratories Cambridge."
 
 _FERET_YAWS = {"ba": 0, "bd": 25, "be": 15, "bf": -15, "bg": -25, "bj": 0, "bk": 0}
-_FERET = r"(?P<person>\d{5})(?P<condition>[a-z]{2})\d{3}[a-z]?_\d{6}"
+_FERET = (
+    r"(?P<person>\d{5})(?P<colour>_\d{6}_)?(?P<condition>[a-z]{2})(?(colour)(?:_[a-z])?|\d{3}[a-z]?_\d{6})"
+)
 _FERET_REPACK = r"(?P<person>\d{3})[_/](?P<shot>0[1-7])"
+_FERET_SHORT = r"(?P<person>\d{1,3})[_/-](?P<shot>0?[1-7])"
 _AR = r"(?P<person>[mw]-\d{3})-(?P<shot>0?[1-9]|1\d|2[0-6])"
 _AR_REPACK = r"AR(?P<person>\d{3})-(?P<shot>[1-9]|1\d|2[0-6])"
 _YALE = (
@@ -55,7 +58,12 @@ def known_layout(folder: Folder, paths: list[str], title: str, faults: Faults) -
         (_YALE, _yale),
         (_POINTING, _pointing),
     ]
-    if title.lower() == "feret":  # Anyone might call a file 001_01.
+    # Anyone might call a file 001_01 or ff1_1, so such names need FERET's name, or nothing but people of seven.
+    short = ("[a-z]*" if "feret" in title.lower() else "ff") + _FERET_SHORT
+    sizes = stems.str.extract(f"(?:^|/){short}$", flags=re.IGNORECASE)["person"].value_counts()
+    if (sizes == 7).all() and sizes.sum() == len(stems):
+        layouts.append((short, _feret_repack))
+    elif title.lower() == "feret":
         layouts.append((_FERET_REPACK, _feret_repack))
     for pattern, read in layouts:
         fields = stems.str.extract(f"(?:^|/){pattern}$", flags=re.IGNORECASE).reset_index()
@@ -86,22 +94,35 @@ def repack_notes(table: pd.DataFrame) -> list[str]:
 
 def _feret(fields: pd.DataFrame, folder: Folder, faults: Faults) -> Catalogue:
     table = fields.assign(condition=fields["condition"].str.lower())
-    table = _whole_people(table[table["condition"].isin(_FERET_YAWS)], "condition", len(_FERET_YAWS))
-    table = table.assign(yaw=table["condition"].map(_FERET_YAWS))
-    eye_files = _companions(folder, ".gnd")
+    in_colour, in_paper = table["colour"].notna(), table["condition"].isin(_FERET_YAWS)
+    # The colour set comes in three sizes, and its eyes are those of the largest.
+    shrunk = table["path"].str.extract(r"(?:^|/)(smaller|thumbnails)/")[0].fillna("")
+    if in_paper.any():
+        table = _whole_people(table[in_paper & (in_colour == in_colour[in_paper].all())], "condition", 7)
+        table = table.assign(yaw=table["condition"].map(_FERET_YAWS))
+    else:
+        table = table[in_colour == in_colour.any()]
+    table = table[shrunk[table.index] == shrunk[table.index].min()].drop(columns="colour")
+    eye_files = _companions(folder, ".txt") | _companions(folder, ".gnd")
     eyes = np.full((len(table), 4), np.nan)
     for row, path in enumerate(table["path"]):
-        if eye_file := eye_files.get(_stem(path)):
-            text = _text(folder, eye_file, faults)
-            for side, columns in (("left", slice(0, 2)), ("right", slice(2, 4))):
-                if place := re.search(rf"{side}_eye_coords=[ \t]*(\d+)[ \t]+(\d+)", text):
-                    eyes[row, columns] = place.groups()
-    return Catalogue(_with_eyes(table, eyes), _rest(fields, table), "feret", (80, 80))
+        if (eye_file := eye_files.get(_stem(path))) and not shrunk[table.index[row]]:
+            places = re.findall(
+                r"(?:left|right)_eye_coord\w+=[ \t]*(\d+)[ \t]+(\d+)", _text(folder, eye_file, faults)
+            )
+            if (
+                len(places) == 2
+            ):  # Sorting by x holds whether the file's "left" is the person's or the viewer's.
+                eyes[row] = np.ravel(sorted(np.array(places, int).tolist(), reverse=True))
+    reason = "outside the paper's subset" if in_paper.any() else "of another size or release"
+    return Catalogue(_with_eyes(table, eyes), _rest(fields, table, reason), "feret", (80, 80))
 
 
 def _feret_repack(fields: pd.DataFrame, folder: Folder, faults: Faults) -> Catalogue:
     conditions = fields["shot"].astype(int).map(dict(enumerate(_FERET_YAWS, start=1)))
-    table = fields[["path", "person"]].assign(condition=conditions, yaw=conditions.map(_FERET_YAWS))
+    table = fields[["path"]].assign(
+        person=fields["person"].str.zfill(3), condition=conditions, yaw=conditions.map(_FERET_YAWS)
+    )
     note = "A third party's repack, not the official release. Conditions are model-labelled."
     return Catalogue(table, [note], "feret")
 
@@ -166,11 +187,16 @@ def _yale_eyes(folder: Folder, info_file: str, crop_file: str, faults: Faults) -
 
 
 def _pointing(fields: pd.DataFrame, folder: Folder, faults: Faults) -> Catalogue:
-    table = fields.astype({"series": int, "pitch": int, "yaw": int})
+    # The download's folder Front repeats the frontal pictures.
+    kept = fields[~fields["path"].str.contains(r"(?:^|/)Front/")]
+    table = (kept if len(kept) else fields).astype({"series": int, "pitch": int, "yaw": int})
     # In its names a negative yaw faces the picture's right, where FERET's and KDEF's faces the left.
     table = table.assign(yaw=-table["yaw"])
     box_files = _companions(folder, ".txt")
-    notes = ["Credit: Gourier, Hall and Crowley (2004)."]
+    notes = [
+        "Credit: Gourier, Hall and Crowley (2004).",
+        *_rest(fields, table, "that repeat the frontal ones"),
+    ]
     if not table["path"].map(_stem).isin(box_files).any():
         return Catalogue(table, [*notes, "There are no .txt files with the face boxes."], "pointing04")
     boxes = np.full((len(table), 4), np.nan)
@@ -203,8 +229,8 @@ def _whole_people(table: pd.DataFrame, column: str, count: int) -> pd.DataFrame:
     return table[whole] if whole.any() else table
 
 
-def _rest(fields: pd.DataFrame, kept: pd.DataFrame) -> list[str]:
-    return left_out(fields["path"].drop(kept.index).tolist(), "outside the paper's subset")
+def _rest(fields: pd.DataFrame, kept: pd.DataFrame, reason: str = "outside the paper's subset") -> list[str]:
+    return left_out(fields["path"].drop(kept.index).tolist(), reason)
 
 
 def _with_eyes(table: pd.DataFrame, eyes: Floats) -> pd.DataFrame:
@@ -212,7 +238,7 @@ def _with_eyes(table: pd.DataFrame, eyes: Floats) -> pd.DataFrame:
 
 
 def _companions(folder: Folder, suffix: str) -> dict[str, str]:
-    return {_stem(name): name for name in folder.names() if name.lower().endswith(suffix)}
+    return {_stem(name): name for name in folder.names() if COMPRESSED.sub("", name).lower().endswith(suffix)}
 
 
 def _stem(path: str) -> str:

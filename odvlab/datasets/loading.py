@@ -1,6 +1,7 @@
 """`load_faces`: from a name or a path to a FaceSet."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,13 +14,16 @@ from odvlab.datasets.arrays import read_arrays
 from odvlab.datasets.databases import BUNDLED, DATABASES, database_note
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import Faults
-from odvlab.datasets.folders import DiskFolder, Folder, ZipFolder, open_zip
+from odvlab.datasets.folders import DiskFolder, Folder, ZipFolder, open_tar, open_zip
 from odvlab.datasets.layouts import ORL_NOTE
 from odvlab.datasets.listing import list_files, list_manifest
+from odvlab.datasets.manifest import Columns
 from odvlab.datasets.opencv_eyes import eye_finder
 from odvlab.datasets.pictures import Size, check_size
 from odvlab.datasets.preparation import EyeFinder
 from odvlab.datasets.reading import read_catalogue
+
+_TAR = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)$", re.IGNORECASE)
 
 
 def load_faces(
@@ -30,14 +34,16 @@ def load_faces(
     size: Size | None = None,
     eyes: EyeFinder | str | bool = True,
     shape: Size | None = None,
+    images: str | Iterable[str] = (),
+    people: str | Iterable[str] = (),
 ) -> FaceSet:
     """Load a set of faces. Whatever is left out, resized or assumed is stated in its `note`.
 
     Parameters
     ----------
     source : str or Path
-        "orl", "rendered" or "rendered-pf01", or the path of a folder, a zip, a CSV manifest, or a .npz or
-        .mat file.
+        "orl", "rendered" or "rendered-pf01", or the path of a folder, a zip or tar archive, a manifest, or a
+        .npz, .npy or .mat file.
     pattern : str, optional
         How files are named, such as "{person}_{condition}" or "{person}/{day}/*".
     exclude : str or iterable of str
@@ -48,7 +54,10 @@ def load_faces(
         True aligns by the eyes, or cuts to the face boxes, that a manifest or a database gives, and False
         ignores both. "opencv", or a function from a picture to its eyes or None, also finds those not given.
     shape : tuple of int, optional
-        The (height, width) of the flattened pictures in a .npz or .mat file, if their pixels do not show it.
+        The (height, width) of the flattened pictures in an array file, if their pixels do not show it.
+    images, people : str or iterable of str
+        The variables of an array file, or the columns of a manifest, that hold them, if their names do not show
+        it. Several variables, such as a training and a test matrix, are joined.
 
     Returns
     -------
@@ -67,26 +76,35 @@ def load_faces(
     """
     size, shape = (None if sides is None else check_size(sides) for sides in (size, shape))
     finder, _ = eye_finder(eyes)
-    wildcards = [exclude] if isinstance(exclude, str) else list(exclude)
+    wildcards, images, people = (
+        [each] if isinstance(each, str) else list(each) for each in (exclude, images, people)
+    )
     path = Path(source).expanduser()
     if source not in BUNDLED and not path.exists():
         raise FileNotFoundError(f"There is nothing at {path}. Give a path, or one of {', '.join(BUNDLED)}.")
-    if source in BUNDLED or _kind(path) in (".npz", ".mat"):
+    if source in BUNDLED or _kind(path) in (".npz", ".npy", ".mat"):
         if pattern or wildcards or finder:
             raise ValueError(f"pattern, exclude and eyes apply to picture files, and {source} holds arrays.")
-        faces = _bundled(str(source)) if source in BUNDLED else read_arrays(path, _title(path), shape)
+        faces = (
+            _bundled(str(source))
+            if source in BUNDLED
+            else read_arrays(path, _title(path), shape, images, people)
+        )
         faces = replace(faces.resized(*size), note=f"{faces.note} Resized.".strip()) if size else faces
         return _with_database_note(faces)
     if shape:
-        raise ValueError("shape applies to .npz and .mat files. To resize pictures, give a size.")
+        raise ValueError("shape applies to array files. To resize pictures, give a size.")
+    if len(images) > 1 or len(people) > 1:
+        raise ValueError("Name one column for images, and one for people. Only array files take several.")
+    columns = Columns("".join(images), "".join(people))
     with _opened(path) as (folder, names):
         faults, title = Faults(path), _title(path)
         if _kind(path) not in (".csv", ".tsv", ".txt"):
-            catalogue = list_files(folder, names, title, pattern, wildcards, faults)
+            catalogue = list_files(folder, names, title, pattern, columns, wildcards, faults)
         elif pattern:
             raise ValueError(f"{path} is a manifest, which needs no pattern.")
         else:
-            catalogue = list_manifest(folder, path.name, wildcards, faults)
+            catalogue = list_manifest(folder, path.name, columns, wildcards, faults)
         faces = read_catalogue(replace(catalogue, name=catalogue.name or title), folder, size, eyes, faults)
     return _with_database_note(faces)
 
@@ -103,23 +121,24 @@ def _kind(path: Path) -> str:
 
 def _title(path: Path) -> str:
     """The name of the set: that of its folder or file, and in lower case if it is a database's."""
-    title = Path(os.path.normpath(path.absolute())).name if path.is_dir() else path.stem
+    stem = _TAR.sub("", path.name) if _TAR.search(path.name) else path.stem
+    title = Path(os.path.normpath(path.absolute())).name if path.is_dir() else stem
     return title.lower() if title.lower() in DATABASES else title
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Folder, list[str]]]:
     """The folder that `path` is or lies in, and the files of it that `path` stands for."""
-    if _kind(path) == ".zip":
-        with open_zip(path) as archive:
+    if path.is_dir():
+        yield DiskFolder(path), DiskFolder(path).names()
+    elif _kind(path) == ".zip" or _TAR.search(path.name):
+        with (open_zip if _kind(path) == ".zip" else open_tar)(path) as archive:
             folder = ZipFolder(archive)
             yield folder, folder.names()
-    elif path.is_dir():
-        yield DiskFolder(path), DiskFolder(path).names()
     elif _kind(path) in (".xls", ".xlsx", ".ods"):
         raise ValueError(f'{path} is a workbook. Save it as "CSV UTF-8".')
-    elif _kind(path) in (".tar", ".gz", ".tgz", ".7z", ".rar"):
-        raise ValueError(f"{path} is an archive but no zip. Unpack it, and load the folder.")
+    elif _kind(path) in (".7z", ".rar"):
+        raise ValueError(f"{path} is an archive, but no zip or tar. Unpack it, and load the folder.")
     else:
         yield DiskFolder(path.parent), [path.name]
 

@@ -2,15 +2,20 @@
 
 import io
 import re
+import struct
+import sys
 import warnings
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
 from odvlab.datasets.faults import Fault
+from odvlab.datasets.folders import COMPRESSED
 
 Size = tuple[int, int]  # height, width
 Pixels = NDArray[Any]  # (h, w): uint8, or floats in [0, 1]
@@ -18,8 +23,22 @@ Pixels = NDArray[Any]  # (h, w): uint8, or floats in [0, 1]
 MAX_PIXELS = 80_000_000
 LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R 601, as in Pillow
 
-_FORMATS = ("PPM", "JPEG", "PNG", "BMP", "TIFF", "GIF", "WEBP", "JPEG2000", "SUN")
-_SUFFIX = re.compile(r"\.(p[bgpn]m|jpe?g|jfif|png|bmp|tiff?|gif|webp|jp2|ras|raw)(\.bz2)?$", re.IGNORECASE)
+_FORMATS = ("PPM", "JPEG", "PNG", "BMP", "TIFF", "GIF", "WEBP", "JPEG2000", "SUN", "AVIF", "HEIF")
+_SUFFIX = re.compile(
+    r"\.(p[bgpn]m|jpe?g|jfif|png|bmp|tiff?|gif|webp|jp2|ras|raw|avif|hei[cf])(\.(bz2|gz|xz|z))?$",
+    re.IGNORECASE,
+)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, RuntimeError, struct.error)
+# What turns a picture upright, by its EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _TOO_LARGE = f"Over the limit of {MAX_PIXELS:,} pixels a picture. Shrink them."
 _AR_RAW_SHAPE = (3, 576, 768)
 
@@ -49,19 +68,44 @@ def decode(data: bytes, name: str) -> Pixels:
     if data.startswith((b"P5\r\n", b"P6\r\n")):
         # Pillow would read such a file as a sheared picture, with no error.
         raise Fault("Binary PGM or PPM files damaged by a line-ending conversion. Get a clean copy.")
-    if name.lower().endswith((".raw", ".raw.bz2")) and len(data) == np.prod(_AR_RAW_SHAPE):
+    if COMPRESSED.sub("", name).lower().endswith(".raw") and len(data) == np.prod(_AR_RAW_SHAPE):
         return np.tensordot(LUMA / 255, np.frombuffer(data, np.uint8).reshape(_AR_RAW_SHAPE), axes=1)
     try:
         with warnings.catch_warnings(action="ignore"):  # What Pillow warns of is either harmless or a fault.
-            return _grey(Image.open(io.BytesIO(data), formats=_FORMATS))
+            return _grey(Image.open(io.BytesIO(data), formats=_formats()))
     except Fault:
         raise
     except Image.DecompressionBombError as error:
         raise Fault(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
+        if data[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1") and "HEIF" not in _formats():
+            raise Fault(
+                f'HEIC pictures need a plug-in: "{sys.executable}" -m pip install pillow-heif'
+            ) from error
         raise Fault("Cut short, or not in a known picture format. Convert to PNG or exclude them.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError) as error:
+    except _DAMAGE as error:
         raise Fault("Cut short or damaged. Replace or exclude them.") from error
+
+
+@cache
+def _formats() -> tuple[str, ...]:
+    with suppress(ImportError):
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+    Image.init()
+    return tuple(name for name in _FORMATS if name in Image.OPEN)
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    """Only the orientation is read: Pillow's `exif_transpose` fails if any other tag is mistyped."""
+    picture.load()
+    with suppress(KeyError, *_DAMAGE):
+        orientation = picture.getexif()[ExifTags.Base.Orientation]
+        return picture.transpose(
+            _TURNS[ord(orientation) if isinstance(orientation, bytes) else int(orientation)]
+        )
+    return picture
 
 
 def _grey(picture: Image.Image) -> Pixels:
@@ -71,9 +115,10 @@ def _grey(picture: Image.Image) -> Pixels:
     if picture.format != "MPO" and getattr(picture, "is_animated", False):
         raise Fault("Several frames in one file. Save each face in a file of its own.")
     tags = picture.tag_v2 if isinstance(picture, TiffImageFile) else None
+    is_ppm = picture.format == "PPM"
     if tags is None:  # Pillow turns a TIFF upright by itself.
-        ImageOps.exif_transpose(picture, in_place=True)
-    if picture.mode.startswith("I;16") or (picture.mode == "I" and picture.format == "PPM"):
+        picture = _upright(picture)
+    if picture.mode.startswith("I;16") or (picture.mode == "I" and is_ppm):
         levels = np.asarray(picture) / (2 ** (tags[BITSPERSAMPLE][0] if tags else 16) - 1)
         return 1 - levels if tags and tags.get(PHOTOMETRIC_INTERPRETATION) == 0 else levels
     if picture.mode in ("I", "F"):

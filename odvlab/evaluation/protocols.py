@@ -4,9 +4,10 @@ A random protocol's split i depends only on its seed and on i. Unless `allow_cop
 picture never fall on both sides: a probe that copies a gallery image is left out of that split.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from odvlab.datasets.databases import DATABASES
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import listed
+from odvlab.datasets.folders import DiskFolder
+from odvlab.datasets.variables import read_variables
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -300,6 +303,38 @@ class Given(Protocol):
                 )
             roles.append((train, gallery, probe, name))
         return roles
+
+
+def read_splits(paths: str | Path | Iterable[str | Path]) -> list[Split]:
+    """Read published splits, such as Deng Cai's, to give to `compare` as its protocol.
+
+    Parameters
+    ----------
+    paths : str, Path or iterable of them
+        .mat files, or folders of them. Each holds `trainIdx` and `testIdx`: positions that count from 1.
+
+    Returns
+    -------
+    list of Split
+        One for each file, named after it. Its training images are also the gallery.
+    """
+    files = []
+    for path in (Path(path).expanduser() for path in ([paths] if isinstance(paths, str | Path) else paths)):
+        inside = [path / name for name in DiskFolder(path).names()] if path.is_dir() else []
+        files += [file for file in inside if file.suffix.lower() == ".mat"] or [path]
+    splits = []
+    for file in files:
+        if not file.is_file():
+            raise FileNotFoundError(f"There is no .mat file at {file}.")
+        held = read_variables(file)
+        roles = [held.get(name, np.empty(0)).squeeze() for name in ("trainIdx", "testIdx")]
+        if not all(role.size and role.ndim < 2 and ((role >= 1) & (role % 1 == 0)).all() for role in roles):
+            raise ValueError(
+                f"{file} needs trainIdx and testIdx, each one list of positions from 1. It holds {listed(held)}."
+            )
+        train, test = (role.ravel().astype(np.intp) - 1 for role in roles)
+        splits.append(Split(train, train, test, file.stem))
+    return splits
 
 
 def paper_protocol(faces: FaceSet, repeats: int | None = None, seed: int = 0) -> Protocol:
