@@ -241,3 +241,10 @@ def test_the_kernels_environment_ends_with_its_block():
     with environment({"ODVLAB_JOBS": 3, "ODVLAB_SCHEDULER": None}):
         assert dict(os.environ) == before | {"ODVLAB_JOBS": "3"}
     assert dict(os.environ) == before
+
+
+def test_a_long_temporary_folder_does_not_stop_the_kernel(tmp_path, monkeypatch):
+    (long := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(long))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    assert write_notebook(tmp_path, "print(seed)").run({}).fault == ""

@@ -66,6 +66,11 @@ class Notebook:
         """The datasets that it is meant for, beside its default."""
         return list(self.read().metadata.get("odvlab", {}).get("datasets", []))
 
+    @cached_property
+    def optional(self) -> list[str]:
+        """The experiments that it makes only if given something that not everyone has, such as weights."""
+        return list(self.read().metadata.get("odvlab", {}).get("optional", []))
+
     def parameters_for(self, command: str) -> dict[str, Any]:
         """The parameters that its metadata asks "record" or "check" to set on the databases."""
         return dict(self.read().metadata.get("odvlab", {}).get(command, {}))
@@ -87,9 +92,9 @@ class Notebook:
             notebook.cells = [
                 cell for cell in notebook.cells if "default-only" not in cell.metadata.get("tags", [])
             ]
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, _socket_folder() as sockets:
             aside = Path(scratch) / self.path.name
-            private_sockets = {"transport": "ipc", "ip": f"{scratch}/kernel"}
+            private_sockets = {"transport": "ipc", "ip": f"{sockets}/kernel"}
             try:
                 papermill.execute_notebook(
                     notebook,
@@ -136,6 +141,12 @@ def find_notebooks(choices: list[str] | None = None) -> list[Notebook]:
             raise ValueError(f"No notebook {choice!r}. There are: {', '.join(path.stem for path in paths)}.")
         chosen.update(matches)
     return [Notebook(path) for path in sorted(chosen, key=lambda path: path.name)]
+
+
+def _socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """A private folder with a short path: a Unix socket's whole path must fit in about 100 bytes."""
+    too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > 70
+    return tempfile.TemporaryDirectory(dir="/tmp" if too_long else None)
 
 
 def _first_fault(notebook: NotebookNode) -> str:
