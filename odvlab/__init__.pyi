@@ -17,6 +17,7 @@ from .methods.linear import PRM as PRM
 from .methods.linear import Eigenfaces as Eigenfaces
 from .methods.linear import Fisherfaces as Fisherfaces
 from .methods.odv.estimator import ODV as ODV
+from .methods.pipeline import FacePipeline as FacePipeline
 from .methods.preprocessing import BlankFace as BlankFace
 from .methods.preprocessing import EqualizeHistogram as EqualizeHistogram
 from .methods.preprocessing import TanTriggs as TanTriggs
@@ -25,6 +26,7 @@ from .methods.regression import CRC as CRC
 from .methods.regression import LRC as LRC
 from .methods.saving import load_model as load_model
 from .methods.saving import save_model as save_model
+from .naming import name_pictures as name_pictures
 from .reproduce.results import Results as Results
 from .reproduce.results import load_published as load_published
 from .reproduce.results import load_recorded as load_recorded

@@ -1,6 +1,7 @@
 """The `odvlab` command."""
 
 import argparse
+import io
 import signal
 import sys
 from importlib import import_module
@@ -9,6 +10,7 @@ from importlib.metadata import version
 _COMMANDS = {
     "reproduce": "run the notebooks and write a report",
     "compare": "compare methods on your own faces",
+    "name": "say who is in some pictures, by a saved model",
     "record": "in a checkout: rewrite data/recorded and the notebooks' outputs",
     "check": "in a checkout: recompute one split of each recorded experiment, and fail on drift",
 }
@@ -17,6 +19,9 @@ _COMMANDS = {
 def main(argv: list[str] | None = None) -> None:
     """Run the command with the arguments `argv`, by default those of the process."""
     argv = sys.argv[1:] if argv is None else argv
+    # A name that the output's encoding lacks, such as Łukasz in cp1252, must not stop the command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="odvlab", description="Two face-recognition papers, reproduced.")
     parser.add_argument("--version", action="version", version=version("odvlab"))
     commands = parser.add_subparsers(dest="command", required=True)

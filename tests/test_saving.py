@@ -152,3 +152,8 @@ def least_miss(path, pictures):
     """How near any sum of the file's rows of that length comes to one of the unit `pictures`."""
     rows = np.vstack([array for array in np.load(path).values() if array.shape[-1:] == pictures.shape[1:]])
     return np.linalg.norm(pictures - pictures @ np.linalg.pinv(rows, 1e-10) @ rows, axis=1).min()
+
+
+def test_a_range_is_saved_as_a_parameter(tmp_path):
+    odvlab.save_model(odvlab.MatchedPatches(turns=range(10, 30, 10)).fit(IMAGES, PEOPLE), tmp_path / "model")
+    assert odvlab.load_model(tmp_path / "model").turns == range(10, 30, 10)

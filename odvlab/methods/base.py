@@ -41,6 +41,8 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
         The shape of one training image, (h, w) or (d,).
     thresholds_ : Thresholds or None
         Set by `calibrate`, and cleared by every change to the gallery.
+    preparation_ : dict or None
+        The `FaceSet.preparation` of its faces, if it was saved with them and loaded. `fit` clears it.
 
     Notes
     -----
@@ -63,6 +65,7 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
     gallery_images_: NDArray[Any]
+    preparation_: dict[str, Any] | None = None
     _keeps = "images"
     # Whether an enrolled image's scale matters even where a probe's does not.
     _weighs_gallery_by_scale = False
@@ -273,6 +276,7 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
         with self._all_or_nothing():
             validate_data(self, X, skip_check_array=True, ensure_2d=False)
             self.image_shape_, self.n_features_in_ = images.shape[1:], pixels
+            self.preparation_ = None
             self.training_peak_, self.training_marks_ = pictures.describe(rows, self.image_shape_)
             self._arrange(self._learn(rows, people, **side), people, self._images_to_keep(images))
             self._remember_training(people, side)

@@ -61,7 +61,7 @@ def check_marks(rows: Floats, shape: Shape, marks: Sequence[str], scale_matters:
             lacking = ~np.array([_MARKS[mark](row.reshape(shape)) for row in rows])
         remedy = (
             f"Every training picture had {mark}, and these do not. If the method ends a pipeline, call "
-            "FacePipeline(pipeline.steps), from odvlab.methods.pipeline: pipeline[-1] skips the earlier steps."
+            "odvlab.FacePipeline(pipeline.steps): pipeline[-1] skips the earlier steps."
         )
         refuse(lacking, first, "Not preprocessed as in fit:", remedy)
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -16,7 +17,20 @@ from odvlab.linalg import Floats
 from odvlab.methods.base import Recognizer
 from odvlab.methods.decisions import Decisions, Thresholds
 from odvlab.methods.gradients.features import LocalGradients
-from odvlab.methods.validation import as_names
+from odvlab.methods.validation import as_names, is_among
+
+_IMAGES_PER_LOOK = 64
+
+
+class Faces(Protocol):
+    """What a model reads of a `FaceSet`, which the methods do not import."""
+
+    @property
+    def images(self) -> Floats: ...
+    @property
+    def people(self) -> NDArray[Any]: ...
+    @property
+    def preparation(self) -> dict[str, Any] | None: ...
 
 
 class FacePipeline(Decisions, Pipeline):
@@ -38,6 +52,8 @@ class FacePipeline(Decisions, Pipeline):
         The enrolled people, sorted.
     thresholds_ : Thresholds or None
         Set by `calibrate`, and cleared by every change to the gallery or the settings.
+    preparation_ : dict or None
+        The `FaceSet.preparation` of its faces, if it was saved with them and loaded. `fit` clears it.
 
     Examples
     --------
@@ -57,6 +73,15 @@ class FacePipeline(Decisions, Pipeline):
     @thresholds_.setter
     def thresholds_(self, thresholds: Thresholds | None) -> None:
         self._recognizer.thresholds_ = thresholds
+
+    @property
+    def preparation_(self) -> dict[str, Any] | None:
+        """How the pictures that enter the first step were made. The last step keeps it."""
+        return self._recognizer.preparation_
+
+    @preparation_.setter
+    def preparation_(self, preparation: dict[str, Any] | None) -> None:
+        self._recognizer.preparation_ = preparation
 
     def set_params(self, **params: Any) -> Self:
         """Change the steps' settings. Some act on the scores at once, so the thresholds are cleared.
@@ -153,7 +178,9 @@ class FacePipeline(Decisions, Pipeline):
             for recognizer in (first, *later):
                 recognizer.remove(people, images)
             if later and len(first.training_people_) < trained:
+                preparation = self.preparation_
                 self._refit_after(first)
+                self.preparation_ = preparation
         return self
 
     @property
@@ -177,6 +204,32 @@ class FacePipeline(Decisions, Pipeline):
                 yield step, X
             X = step.transform(X)  # type: ignore[attr-defined, unused-ignore]
         yield self._recognizer, X
+
+    def _preparation_of(self, faces: Faces) -> dict[str, Any] | None:
+        """The preparation of `faces`, once one of their pictures has turned up in the gallery.
+
+        The same files loaded with other options would misprepare every probe, and nothing later could tell.
+        """
+        if getattr(faces, "preparation", None) is None:
+            raise ValueError("faces must be a FaceSet of pictures, as load_faces returns.")
+        enrolled = set(self.classes_.tolist())
+        order = np.argsort([person not in enrolled for person in faces.people.tolist()], kind="stable")
+        order = order[np.ptp(faces.images, axis=(1, 2))[order] > 0]  # A blank picture would be refused.
+        mismatch = (
+            "None of these faces is enrolled in the model as it is here. Give the set that was enrolled, "
+            "loaded with the same size and eyes, and with its pixels unchanged."
+        )
+        for first in range(0, len(order), _IMAGES_PER_LOOK):
+            try:
+                recognizer, prepared = next(
+                    self._inputs(faces.images[order[first : first + _IMAGES_PER_LOOK]])
+                )
+                features = recognizer._in_batches(prepared, recognizer._encode)
+            except ValueError as error:
+                raise ValueError(f"{mismatch} ({error})") from error
+            if is_among(features, recognizer.gallery_).any():
+                return faces.preparation
+        raise ValueError(mismatch)
 
     def _check_removable(self, names: list[Any]) -> None:
         first, last = self._recognizers()[0], self._recognizer
@@ -209,3 +262,23 @@ class FacePipeline(Decisions, Pipeline):
             for recognizer in self._recognizers():
                 stack.enter_context(recognizer._all_or_nothing())
             yield
+
+
+def as_face_pipeline(model: BaseEstimator) -> FacePipeline:
+    """Give a recogniser, or any `Pipeline` that ends in one, the interface of a `FacePipeline`.
+
+    Parameters
+    ----------
+    model : estimator
+        It must be fitted.
+
+    Returns
+    -------
+    FacePipeline
+        It shares the fitted steps.
+    """
+    pipeline = FacePipeline(model.steps if isinstance(model, Pipeline) else [("method", model)])
+    if not isinstance(pipeline[-1], Recognizer):
+        raise ValueError(f"Expected one of odvlab's recognisers, alone or ending a pipeline, not {model!r}.")
+    check_is_fitted(pipeline[-1])
+    return pipeline

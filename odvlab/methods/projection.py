@@ -13,7 +13,8 @@ from odvlab.methods.base import NestedRecognizer
 from odvlab.methods.neighbours import nearest_image_scores
 from odvlab.methods.settings import METRIC
 
-_FEWEST_FOR_COSINE = 10
+# From this many components up, metric="auto" is the cosine.
+FEWEST_FOR_COSINE = 10
 
 
 class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NestedRecognizer):
@@ -100,7 +101,6 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NestedRecogn
 
     def _score_by_size(self, features: Floats, sizes: list[int]) -> Floats:
         cosine = [
-            self.metric == "cosine" or (self.metric == "auto" and size >= _FEWEST_FOR_COSINE)
-            for size in sizes
+            self.metric == "cosine" or (self.metric == "auto" and size >= FEWEST_FOR_COSINE) for size in sizes
         ]
         return nearest_image_scores(features, self.gallery_, self.gallery_counts_, sizes, cosine)

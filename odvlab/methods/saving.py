@@ -36,7 +36,7 @@ from odvlab.methods.linear import MLDA, PRM, Eigenfaces, Fisherfaces
 from odvlab.methods.migration import from_version_1
 from odvlab.methods.odv.estimator import ODV
 from odvlab.methods.odv.solver import PersonVectors
-from odvlab.methods.pipeline import FacePipeline
+from odvlab.methods.pipeline import FacePipeline, Faces, as_face_pipeline
 from odvlab.methods.preprocessing import BlankFace, EqualizeHistogram, TanTriggs, UnitLength
 from odvlab.methods.regression import CRC, LRC
 
@@ -76,7 +76,7 @@ _CLASSES: dict[str, type] = {
 _NAMES = {kind: name for name, kind in _CLASSES.items()} | {Pipeline: "Pipeline"}
 
 
-def save_model(model: BaseEstimator, path: str | Path) -> None:
+def save_model(model: BaseEstimator, path: str | Path, faces: Faces | None = None) -> None:
     """Write a fitted method, or a `Pipeline` of odvlab's steps, with its gallery, names and thresholds.
 
     The file appears whole or not at all, and only its owner can read it: faces can be rebuilt from it.
@@ -87,20 +87,25 @@ def save_model(model: BaseEstimator, path: str | Path) -> None:
         A fitted recogniser, or a pipeline of odvlab's steps.
     path : str or Path
         The file to write, in a folder that exists. It holds no pickle.
+    faces : FaceSet, optional
+        The set that the enrolled pictures came from. The file then records how they were aligned and resized,
+        so that `name_pictures` can prepare new ones alike. A model that was loaded keeps what its file said.
 
     Examples
     --------
     >>> import tempfile, odvlab
     >>> faces = odvlab.load_faces("orl").resized(28, 23)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save_model(odvlab.Eigenfaces(10).fit(faces.images, faces.people), f"{folder}/people.odv")
-    ...     load_model(f"{folder}/people.odv")
-    Eigenfaces(n_components=10)
+    ...     save_model(odvlab.Eigenfaces(10).fit(faces.images, faces.people), f"{folder}/people.odv", faces)
+    ...     load_model(f"{folder}/people.odv").preparation_["size"]
+    [28, 23]
     """
     check_is_fitted(model)
     arrays: dict[str, NDArray[Any]] = {}
-    header = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "model": _pack(model, arrays)})
-    members: dict[str, Any] = {"model": np.frombuffer(header.encode(), np.uint8), **arrays}
+    header = {"format": FORMAT, "version": FORMAT_VERSION, "model": _pack(model, arrays)}
+    if faces is not None:
+        header["preparation"] = _pack(as_face_pipeline(model)._preparation_of(faces), arrays)
+    members: dict[str, Any] = {"model": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
     with replacing(path, private=True) as file:
         np.savez(file, **members)
 
@@ -123,6 +128,15 @@ def load_model(path: str | Path) -> Any:
     ------
     ValueError
         If the file is damaged, is no model, or comes from a newer release.
+
+    Examples
+    --------
+    >>> import tempfile, odvlab
+    >>> faces = odvlab.load_faces("orl").resized(28, 23)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(odvlab.LRC().fit(faces.images, faces.people), f"{folder}/people.odv")
+    ...     load_model(f"{folder}/people.odv").score(faces.images, faces.people)
+    1.0
     """
     with Path(path).expanduser().open("rb") as file:
         try:
@@ -135,6 +149,8 @@ def load_model(path: str | Path) -> Any:
                 model = _unpack(header["model"], arrays)
                 if header["version"] == 1:
                     from_version_1(model)
+                if "preparation" in header:
+                    model.preparation_ = _unpack(header["preparation"], arrays)
                 return model
         except (zipfile.BadZipFile, EOFError, OSError, NotImplementedError) as error:
             raise ValueError(f"{path} is cut short, damaged or not an odvlab model ({error}).") from error
@@ -159,6 +175,8 @@ def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         return {"array": name}
     if type(value) in (list, tuple):
         return {type(value).__name__: [_pack(item, arrays) for item in value]}
+    if type(value) is range:
+        return {"range": [value.start, value.stop, value.step]}
     if type(value) is dict:
         return {"dict": _pack(list(value.items()), arrays)}
     if type(value) not in _NAMES:
@@ -185,6 +203,8 @@ def _unpack(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
             return [_unpack(item, arrays) for item in items]
         case {"tuple": items}:
             return tuple(_unpack(item, arrays) for item in items)
+        case {"range": bounds}:
+            return range(*bounds)
         case {"dict": items}:
             return dict(_unpack(items, arrays))
         case {"class": name, "state": state}:

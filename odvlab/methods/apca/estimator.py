@@ -17,7 +17,7 @@ from odvlab.methods.apca.samples import Codes, Samples, training_samples
 from odvlab.methods.apca.warp import Powers, measure, tune
 from odvlab.methods.base import Recognizer
 from odvlab.methods.neighbours import nearest_image_scores
-from odvlab.methods.projection import _FEWEST_FOR_COSINE
+from odvlab.methods.projection import FEWEST_FOR_COSINE
 from odvlab.methods.settings import METRIC, SIZE, checked_size
 
 PAPER_FEATURES = 40
@@ -179,7 +179,7 @@ class APCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Recognizer):
 
     def _score(self, features: Floats) -> Floats:
         size = self.n_components_
-        cosine = self.metric == "cosine" or (self.metric == "auto" and size >= _FEWEST_FOR_COSINE)
+        cosine = self.metric == "cosine" or (self.metric == "auto" and size >= FEWEST_FOR_COSINE)
         return nearest_image_scores(features, self.gallery_, self.gallery_counts_, [size], [cosine])[:, 0]
 
     @property
