@@ -1,22 +1,41 @@
-"""The patches of MatchedPatches: virtual views, the descriptor of each patch, and the warp that it learns."""
+"""The patches of MatchedPatches: virtual views, descriptors, the warp that makes them, and a person's bank."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
 
 from odvlab.linalg import Floats, unit_rows
-from odvlab.methods.gradients.histograms import SIDE, filtered, gaussian, gradient_grids
+from odvlab.methods.gradients.histograms import ORIENTATIONS, SIDE, filtered, gaussian, gradient_grids
 
-CELL = 2  # Pixels.
-PATCH_CELLS = 6
-PLACES = SIDE // CELL - PATCH_CELLS + 1
-CENTRES = CELL * (np.arange(PLACES) + PATCH_CELLS / 2) - 0.5
-
+_CELL = 2  # Pixels.
+_PATCH_CELLS = 6
+_MARGIN = 2  # Cells by which a patch may overhang the picture.
+_PLACES = SIDE // _CELL + 2 * _MARGIN - _PATCH_CELLS + 1
+_REACH = 2  # Places up or down.
 _HEAD_RADIUS = 26  # Pixels.
+
+PATCH_SIDE = _CELL * _PATCH_CELLS
+PATCH_LENGTH = ORIENTATIONS * _PATCH_CELLS**2
+# The pixel at the centre of each place, along either axis.
+CENTRES = _CELL * (np.arange(_PLACES) - _MARGIN) + (PATCH_SIDE - 1) / 2
+# A probe is read at 16 rows of 8 places, staggered like bricks.
+PROBE_ROWS = np.arange(0, _PLACES, 2)[:, None].repeat(8, axis=1)
+PROBE_COLUMNS = 4 * np.arange(8) + PROBE_ROWS % 4
+# A bank holds its descriptors in bytes, as whole numbers up to this.
+BANK_SCALE = 127
+
 _EXAMPLES = 48
+_BENDING = (0.4, 0.7)  # Pixels down and across.
+_RELIGHTING = 0.3
+_MATCHED_SHARE = 0.8
+_REPEAT_COSINE = 0.4
+_CANDIDATES_PER_CLUSTER = 6
+_CLUSTERING_STEPS = 2
 
 
 class PatchWarp(NamedTuple):
@@ -25,31 +44,46 @@ class PatchWarp(NamedTuple):
     centre: Floats
     axes: Floats
 
-    def describe(self, squares: Floats, step: int = 1) -> Floats:
-        """Unit descriptors (n, places, places, d) of `squares` (n, 64, 64), at every `step`-th place."""
-        patches = _patches(squares, step)
-        rows = patches.reshape(-1, len(self.centre)) @ self.axes - self.centre @ self.axes
-        return unit_rows(rows).reshape(*patches.shape[:3], -1)
+    def apply(self, patches: Floats) -> Floats:
+        """The unit descriptors (..., d) of `patches` (..., 432)."""
+        rows = patches.reshape(-1, PATCH_LENGTH) @ self.axes - self.centre @ self.axes
+        return unit_rows(rows).reshape(*patches.shape[:-1], -1)
 
 
-def learn_patch_warp(squares: Floats, n_components: int, shrinkage: float) -> PatchWarp:
-    """Learn the axes along which patches differ most, against what bending and relighting do to one patch."""
-    by_contrast = np.argsort(squares.std(axis=(1, 2), dtype=np.float64))
-    sample = squares[by_contrast[np.arange(_EXAMPLES) * len(squares) // _EXAMPLES]]
-    sample[::2] = sample[::2, :, ::-1]
-    before, after = (
-        _patches(each, 2).reshape(-1, 432).astype(float) for each in (sample, _disturbed(sample))
-    )
-    within = np.cov(after - before, rowvar=False)
-    within = np.eye(len(within)) + within / (shrinkage * within.diagonal().mean())
-    values, axes = scipy.linalg.eigh(np.cov(before, rowvar=False), within)
-    axes = (
-        axes[:, ::-1][:, :n_components] / np.maximum(values[::-1][:n_components], 1e-6 * values[-1]) ** 0.25
-    )
-    return PatchWarp(before.mean(axis=0).astype(np.float32), axes.astype(np.float32))
+def every_patch(square: Floats) -> Floats:
+    """The histograms (31, 31, 432) at every place of `square` (64, 64)."""
+    return _windows(square).reshape(_PLACES, _PLACES, -1)
 
 
-def source_columns(columns: Floats, turn: Floats | float, mirrored: Floats | bool) -> Floats:
+def probe_patches(square: Floats) -> Floats:
+    """The histograms (16, 8, 432) at the places where a probe is read."""
+    return _windows(square)[PROBE_ROWS, PROBE_COLUMNS].reshape(*PROBE_ROWS.shape, -1)
+
+
+def _windows(square: Floats) -> Floats:
+    (grid,) = gradient_grids(square[None], [SIDE // _CELL])
+    inside = np.arange(-_MARGIN, SIDE // _CELL + _MARGIN).clip(0, SIDE // _CELL - 1)
+    cells = np.ascontiguousarray(grid[0].transpose(1, 2, 0)[inside][:, inside])
+    return sliding_window_view(cells, (_PATCH_CELLS, _PATCH_CELLS, ORIENTATIONS))
+
+
+def band(row: int) -> slice:
+    """The rows of places in which a patch at `row` looks for its counterpart."""
+    first = min(max(row - _REACH, 0), _PLACES - 2 * _REACH - 1)
+    return slice(first, first + 2 * _REACH + 1)
+
+
+def rarity(descriptors: Floats) -> Floats:
+    """(16, 8): a weight for each of a probe's `descriptors` (16, 8, d), small if the probe repeats it."""
+    rows = descriptors.reshape(-1, descriptors.shape[-1])
+    repeats = np.maximum(rows @ rows.T - _REPEAT_COSINE, 0).sum(axis=1) / (1 - _REPEAT_COSINE)
+    return np.maximum(repeats, 1).reshape(descriptors.shape[:-1]) ** -2
+
+
+# Virtual views.
+
+
+def source_columns(columns: Floats, turn: Floats, mirrored: Floats) -> Floats:
     """The column of the picture that each of `columns` shows, once it is turned on a cylinder and mirrored."""
     middle = (SIDE - 1) / 2
     across = np.where(mirrored, middle - columns, columns - middle) / _HEAD_RADIUS
@@ -58,18 +92,50 @@ def source_columns(columns: Floats, turn: Floats | float, mirrored: Floats | boo
     return np.clip(middle + _HEAD_RADIUS * (np.sin(angle) + across - on_head), 0, SIDE - 1)
 
 
-def virtual_view(squares: Floats, turn: float, mirrored: bool) -> Floats:
-    """`squares` (n, 64, 64), turned by `turn` degrees and then perhaps mirrored."""
+def described_views(squares: Floats, views: Floats, warp: PatchWarp) -> Floats:
+    """The descriptors (31, 31, n, views, d) of `squares` (n, 64, 64) in `views`, rows of (turn, mirrored)."""
     columns = np.arange(SIDE, dtype=float)
-    weights = np.maximum(1 - np.abs(source_columns(columns, turn, mirrored) - columns[:, None]), 0)
-    return squares @ weights.astype(np.float32)
+    sources = source_columns(columns, views[:, :1], views[:, 1:])
+    turning = np.maximum(1 - np.abs(sources[:, None] - columns[:, None]), 0).astype(np.float32)
+    described = [[warp.apply(every_patch(view)) for view in square @ turning] for square in squares]
+    return np.array(described).transpose(2, 3, 0, 1, 4)
 
 
-def _patches(squares: Floats, step: int) -> Floats:
-    (grid,) = gradient_grids(squares, [SIDE // CELL])
-    cells = np.ascontiguousarray(grid.transpose(0, 2, 3, 1))
-    windows = sliding_window_view(cells, (PATCH_CELLS, PATCH_CELLS), axis=(1, 2))[:, ::step, ::step]
-    return windows.transpose(0, 1, 2, 4, 5, 3).reshape(*windows.shape[:3], -1)
+# Learning the warp.
+
+
+def learn_patch_warp(people: Sequence[Floats], n_components: int, shrinkage: float) -> PatchWarp:
+    """Learn the axes along which patches differ most, measured by how one patch differs between pictures.
+
+    `people` holds each person's pictures (n, 64, 64). Pairs of patches that show the same thing come first
+    from bending and relighting a picture. The warp that those give then matches each picture with another of
+    the same person, or with its own mirror image, and the better half of those matches are the real pairs.
+    """
+    pairs = [(own[index], own[index - 1]) for own in people for index in range(len(own))]
+    pictures, partners = np.array(
+        [pairs[each * len(pairs) // _EXAMPLES] for each in range(_EXAMPLES)]
+    ).swapaxes(0, 1)
+    pictures[::2], partners[1::2] = pictures[::2, :, ::-1], partners[1::2, :, ::-1]
+    patches = np.array([every_patch(picture)[::2, ::2] for picture in pictures])
+    centre = patches.mean(axis=(0, 1, 2), dtype=np.float64).astype(np.float32)
+    total = _scatter(patches - centre)
+
+    def warp_against(within: Floats) -> PatchWarp:
+        values, axes = scipy.linalg.eigh(total, np.eye(PATCH_LENGTH) + within / shrinkage)
+        # The fourth root goes half way to whitening the patches themselves.
+        axes /= np.maximum(values, 1e-6 * values[-1]) ** 0.25
+        return PatchWarp(centre, axes[:, ::-1][:, :n_components].astype(np.float32))
+
+    simulated = _scatter(patches - [every_patch(picture)[::2, ::2] for picture in _disturbed(pictures)])
+    matched = _scatter(_matched_differences(patches, partners, warp_against(simulated)))
+    return warp_against((1 - _MATCHED_SHARE) * simulated + _MATCHED_SHARE * matched)
+
+
+def _scatter(patches: Floats) -> Floats:
+    """The scatter (432, 432) of `patches` (..., 432) about 0, with a mean eigenvalue of 1."""
+    rows = patches.reshape(-1, PATCH_LENGTH).astype(float)
+    scatter = rows.T @ rows + 1e-6 * np.eye(PATCH_LENGTH)
+    return scatter / scatter.diagonal().mean()
 
 
 def _disturbed(squares: Floats) -> Floats:
@@ -81,6 +147,61 @@ def _disturbed(squares: Floats) -> Floats:
         return values / values.std()
 
     image, down, across = np.indices(squares.shape)
-    places = [image, down + 0.4 * field(6), across + 0.7 * field(6)]
+    places = [image, down + _BENDING[0] * field(6), across + _BENDING[1] * field(6)]
     bent = ndimage.map_coordinates(squares, places, order=1, mode="nearest")
-    return (bent * np.exp(0.3 * field(8))).astype(np.float32)
+    return (bent * np.exp(_RELIGHTING * field(8))).astype(np.float32)
+
+
+def _matched_differences(patches: Floats, partners: Floats, warp: PatchWarp) -> Floats:
+    differences, cosines = [], []
+    for own, partner in zip(patches, partners, strict=True):
+        candidates = every_patch(partner)
+        described = warp.apply(candidates)
+        for row, line in zip(PROBE_ROWS[:, 0], own, strict=True):
+            alike = warp.apply(line) @ np.vstack(described[band(row)]).T
+            differences.append(line - np.vstack(candidates[band(row)])[alike.argmax(axis=1)])
+            cosines.append(alike.max(axis=1))
+    return np.vstack(differences)[np.ravel(cosines) >= np.median(cosines)]
+
+
+# A person's bank.
+
+
+def make_bank(described: Floats, search: bool, size: int | None) -> NDArray[np.int8]:
+    """What a probe's patches choose from, given one person's `described_views`.
+
+    The bank is (16, 1, size, d), with one set of candidates for each of the probe's rows. Without `search` it
+    is (16, 8, size, d), with one for each place.
+    """
+    if search:
+        sets = [[described[band(row)]] for row in PROBE_ROWS[:, 0]]
+    else:
+        sets = list(described[PROBE_ROWS, PROBE_COLUMNS])
+    bank = [[_summarised(each.reshape(-1, each.shape[-1]), size) for each in row] for row in sets]
+    return np.rint(BANK_SCALE * np.array(bank)).astype(np.int8)
+
+
+def _summarised(candidates: Floats, size: int | None) -> Floats:
+    """At most `size` directions that stand for `candidates` (n, d), by spherical k-means."""
+    if size is None or len(candidates) <= size:
+        return candidates
+    candidates = candidates[
+        np.random.default_rng(0).permutation(len(candidates))[: _CANDIDATES_PER_CLUSTER * size]
+    ]
+    means, count = candidates[:size], len(candidates)
+    for _ in range(_CLUSTERING_STEPS):
+        nearest = (candidates @ means.T).argmax(axis=1)
+        members = sparse.csc_array((np.ones(count, np.float32), nearest, np.arange(count + 1)), (size, count))
+        means = unit_rows(members @ candidates)
+    return means
+
+
+def best_cosines(patches: Floats, bank: NDArray[np.int8]) -> Floats:
+    """(rows, places, probes): the best cosine in `bank` for each of `patches` (rows, places, probes, d)."""
+    best = [
+        (candidates.astype(np.float32) @ row.reshape(len(candidates), -1, row.shape[-1]).swapaxes(1, 2)).max(
+            axis=1
+        )
+        for row, candidates in zip(patches, bank, strict=True)
+    ]
+    return np.reshape(best, patches.shape[:-1]) / BANK_SCALE
