@@ -1,5 +1,8 @@
 """Aligning by given and by found eyes."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -89,3 +92,53 @@ def test_opencv_brings_moved_faces_back_together(tmp_path):
     faces = load_faces(tmp_path, eyes="opencv")
     assert faces.meta["eyes_found"].tolist() == [True, True, False]
     assert np.corrcoef(faces.images[:2].reshape(2, -1))[0, 1] > 0.9
+
+
+def scene(size, *heads):
+    """A grey photograph with ORL's first person, at each (height, x, y)."""
+    face = Image.fromarray(np.round(load_faces("orl").images[0] * 255).astype(np.uint8))
+    photograph = Image.new("L", size, 60)
+    for height, x, y in heads:
+        photograph.paste(face.resize((height * 92 // 112, height)), (x, y))
+    return photograph
+
+
+def test_opencv_finds_small_heads_and_tells_of_second_faces_and_guessed_eyes(tmp_path):
+    pytest.importorskip("cv2")
+    scene((400, 300), (224, 50, 20)).save(tmp_path / "a_1.png")
+    scene((4000, 3000), (200, 2500, 900)).save(tmp_path / "a_2.jpg")
+    scene((1600, 1200), (330, 100, 100), (150, 900, 700)).save(tmp_path / "a_3.png")
+    one_eyed = scene((400, 300), (224, 50, 20))
+    one_eyed.paste(70, (88, 108, 128, 136))
+    one_eyed.save(tmp_path / "b_1.png")
+    faces = load_faces(tmp_path, eyes="opencv")
+    assert faces.meta["faces_found"].tolist() == [1, 1, 2, 1]
+    assert faces.meta["eyes_found"][[0, 3]].tolist() == [True, False]
+    assert np.corrcoef(faces.images.reshape(4, -1))[0].min() > 0.8
+    assert "Several faces in 1 image" in faces.note
+    assert "Eyes guessed" in faces.note
+
+
+def test_a_box_tells_the_finder_which_face_is_meant(tmp_path):
+    pytest.importorskip("cv2")
+    scene((800, 400), (330, 20, 20), (150, 600, 200)).save(tmp_path / "two.png")
+    header = "path,person,box_x,box_y,box_width,box_height\n"
+    (tmp_path / "faces.csv").write_text(f"{header}two.png,a,600,220,120,130\ntwo.png,b,400,20,100,100")
+    faces = load_faces(tmp_path, eyes="opencv")
+    assert faces.meta.to_dict("list") == {"eyes_found": [True, False], "faces_found": [1, 1]}
+    assert faces.contrasts[0] > 0.05 > faces.contrasts[1]
+
+
+@pytest.mark.parametrize(
+    ("module", "stub", "options"),
+    [("cv2", "", "exclude='*.heic', eyes='opencv'"), ("pillow_heif", "raise ImportError", "")],
+)
+def test_a_missing_or_unfit_package_is_named(tmp_path, module, stub, options):
+    (tmp_path / f"{module}.py").write_text(stub)
+    for person in "ab":
+        (tmp_path / person).mkdir()
+        Image.new("L", (40, 40)).save(tmp_path / person / "1.png")
+        (tmp_path / person / "1.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    code = f"import odvlab; odvlab.load_faces('.', {options})"
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert f'"{sys.executable}" -m pip install' in run.stderr.rpartition("ValueError: ")[2]

@@ -146,6 +146,7 @@ def test_official_pointing04_is_cut_to_its_boxes_and_its_yaw_is_turned_round(tmp
     for stem, x in (("Person01/person01146+0-15", 100), ("Person12/personne12279+60+90", 300)):
         write(tmp_path / f"{stem}.jpg", (288, 384), spot=(x + 16, 150))
         (tmp_path / f"{stem}.txt").write_text(f"{stem}.jpg\r\n\r\nFace\r\n{x}\r\n150\r\n64\r\n128\r\n")
+    write(tmp_path / "Front/personne01146+0-15.jpg")
     faces = load_faces(tmp_path)
     assert (faces.name, faces.images.shape, list(faces.people)) == ("pointing04", (2, 64, 64), ["01", "12"])
     assert faces.meta.to_dict("list") == {"series": [1, 2], "pitch": [0, 60], "yaw": [15, -90]}

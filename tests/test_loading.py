@@ -211,6 +211,10 @@ def test_a_spreadsheets_manifest_reads_like_a_clean_one(tmp_path, text):
         (CLEAN.replace("é", "1"), "One file on several rows"),
         (CLEAN.replace("in/", "out/"), "out/1.png, out/é.png"),
         ("path,person\n", "no images"),
+        (
+            "path;person;age\nin/1.png;a;40,5\nin/é.png;b;1.200",
+            "1200 or 1,2. Write it as one of those.\n    list.csv line 3",
+        ),
     ],
 )
 def test_a_faulty_manifest_names_the_cause(tmp_path, text, cause):
@@ -246,7 +250,7 @@ def test_faces_csv_governs_its_folder(tmp_path, pack):
 
 @pytest.mark.parametrize("yaw", ["−15.5", "–15,5", "－１５．５", "-1.55E+01", "-1,55E+01"])
 def test_a_number_is_read_however_it_was_typed(tmp_path, yaw):
-    path = manifest(tmp_path, f"path;person;yaw;code\na.png;1;{yaw};1E5\nb.png;2;30;1–2")
+    path = manifest(tmp_path, f"path;person;yaw;code\na.png;1;{yaw};1E5\nb.png;2;3E+01;1–2")
     write(tmp_path, "a.png", "b.png")
     assert load_faces(path).meta.to_dict("list") == {"yaw": [-15.5, 30], "code": ["1E5", "1–2"]}
 

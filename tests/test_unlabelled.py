@@ -65,6 +65,8 @@ def test_each_picture_is_said_to_have_no_face_one_or_several(root):
     assert new.table["face"].tolist() == ["none", "one", "several"]
     np.testing.assert_array_equal(new.images, load_faces(root / "eyes.csv").images)
     assert read_pictures(root / "empty.png", preparation, eyes=finder).images.shape == (0, 80, 80)
+    boxed = read_pictures(root, preparation, eyes=finder, boxes=[BOX] * 3)
+    assert (boxed.table["face"].tolist(), len(boxed.images)) == (["not searched", "one", "one"], 3)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ _MOST_TITLE_LINES = 100
 # Headings that can mean the person: surely, and in the absence of those.
 _PERSON_HEADINGS = (
     r"(person|subject|identity|individual|participant|user)(id|name|number|no)?",
-    r"(label|class|target)?(id|name|s)?",
+    r"(label|class|target)(id|name|s)?|name|id",
 )
 _KNOWN_COLUMNS = {
     column.replace("_", ""): column
@@ -31,10 +31,11 @@ _KNOWN_COLUMNS = {
 }
 # "1,234" could mean either of two numbers, so it is none.
 _DECIMAL_COMMA = re.compile(r"^(?![+-]?[1-9],\d{3}$)([+-]?\d+),(\d+)(?=([eE][+-]\d\d)?$)")
+_THOUSANDS_POINT = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d+(\.\d+)?")
 _PLAIN_SIGNS = str.maketrans("−–－＋．０１２３４５６７８９", "---+.0123456789")
 _SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)|\d([.,]\d+)?E\+\d\d"
-_SCIENTIFIC = re.compile(r"[+-]?\d\.\d+[eE][+-]\d\d")
+_SCIENTIFIC = re.compile(r"[+-]?\d(\.\d+)?[eE][+-]\d\d")
 # A failed formula, or a negative number as accountants write it.
 _GARBLED_NUMBER = r"#[A-Z/0]+[!?]|\([\d.,]+\)|[\d.,]+-"
 
@@ -103,6 +104,9 @@ def read_manifest(
     face = table[table.columns.intersection(["path", *BOX_COLUMNS])]
     refuse(face.duplicated(keep=False) & ~incomplete, "One file on several rows. Keep one.")
     others = names.drop("person")
+    if any(table[column].str.fullmatch(_DECIMAL_COMMA.pattern).any() for column in others):
+        grouped = table[others].map(lambda cell: bool(_THOUSANDS_POINT.fullmatch(cell))).any(axis=1)
+        refuse(grouped, "Beside decimal commas, 1.200 could be 1200 or 1,2. Write it as one of those.")
     table[others] = table[others].map(_plain_number)
     if "yaw" in table:
         refuse(table["yaw"].str.fullmatch(_GARBLED_NUMBER), "yaw is not a plain number, such as -22.5.")

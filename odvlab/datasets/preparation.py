@@ -37,7 +37,7 @@ class Sighting(NamedTuple):
     seen : bool
         False if the eyes were only put at their usual place in a face.
     faces : int or None
-        How many faces a finder saw, or None if none looked.
+        How many faces a finder saw, or None if the face's place was given.
     """
 
     eyes: Floats | None = None
@@ -90,9 +90,9 @@ def _locate(pixels: Pixels, eyes: Floats, box: Floats, finder: EyeFinder | None)
     start = np.maximum(box[:2] - _BOX_MARGIN * box[2:], 0).astype(int)
     end = (box[:2] + (1 + _BOX_MARGIN) * box[2:]).astype(int)
     found = _look(pixels[start[1] : end[1], start[0] : end[0]], finder)
-    return (
-        Sighting(_usual_eyes(pixels, box)) if found.eyes is None else found._replace(eyes=found.eyes + start)
-    )
+    if found.eyes is None:  # The box still says that there is a face.
+        return Sighting(_usual_eyes(pixels, box))
+    return found._replace(eyes=found.eyes + start)
 
 
 def _look(pixels: Pixels, finder: EyeFinder | None) -> Sighting:

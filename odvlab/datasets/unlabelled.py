@@ -30,7 +30,7 @@ class Pictures(NamedTuple):
         The prepared face of each row of `table` whose `face` is not "none", in order.
     table : DataFrame
         A row for each `file`. Its `face` is "none", "one", "several" (the largest is taken), or "not searched"
-        where the preparation uses no finder. `eyes_found` is true if it was aligned by eyes that were seen.
+        where no finder decided that. `eyes_found` is true if it was aligned by eyes that were seen.
     """
 
     images: Floats
@@ -106,11 +106,11 @@ def read_pictures(
         except Fault as fault:
             faults.add(fault, [str(file)])
             continue
+        count = 0 if face is None else sighting.faces
         if face is not None:
             for size in sizes[1:]:
                 face = resize(face, size)
             images.append(to_unit_range(face))
-        count = 0 if face is None else sighting.faces
         verdict = "not searched" if count is None else ("none", "one", "several")[min(count, 2)]
         rows.append({"file": str(file), "face": verdict, "eyes_found": sighting.seen})
     faults.raise_any()
