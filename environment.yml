@@ -22,7 +22,7 @@ dependencies:
   - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - nbclient>=0.10
-  - nbconvert>=7.16
+  - nbconvert>=7.16.5
   - nbformat>=5.10
   - nbval>=0.11
   - numpy>=2.0

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 import odvlab
 from odvlab.cli import main
+from odvlab.datasets.preparation import Sighting
 from odvlab.methods.base import Recognizer
 
 PUBLIC = [getattr(odvlab, name) for name in odvlab.__all__]
@@ -98,7 +99,7 @@ def test_no_face_and_several_are_said_and_the_rows_stay_with_their_files(model, 
 def test_given_eyes_need_no_note_and_guessed_ones_get_one(model, orl, tmp_path):
     file = photograph(tmp_path / "new.png", orl[0, 6], 0, 0)
     assert odvlab.name_pictures(model, file, eyes=[EYES]).loc[0, ["name", "note"]].tolist() == ["Ann", ""]
-    guessed = odvlab.name_pictures(model, file, eyes=lambda _: None, boxes=[(0, 10, 92, 102)])
+    guessed = odvlab.name_pictures(model, file, eyes=lambda _: Sighting(EYES, seen=False, faces=1))
     assert "guess" in guessed.loc[0, "note"]
 
 
