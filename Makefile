@@ -31,7 +31,7 @@ endef
 help: ## List the targets and settings
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 	@echo
-	@echo '  DATA=folder                where feret, pie, ar, yaleb and pf01 are (default: data)'
+	@echo '  DATA=folder                where feret, pie, ar, yaleb, pf01, pointing04 and kdef are (default: data)'
 	@echo '  NOTEBOOKS="04 05"          only these notebooks'
 	@echo '  DATASETS="orl feret PATH"  only these datasets'
 	@echo '  PARAMS="seed=1 repeats=5"  notebook parameters'

@@ -198,8 +198,9 @@ def test_each_notebook_runs_on_the_databases_it_is_meant_for_and_on_any_chosen_p
     for name in ("FERET", "pie", "pie.old", "mine"):
         (tmp_path / name).mkdir()
     (tmp_path / "feret.zip").touch()
+    (tmp_path / "ar.tar.gz").touch()
     databases, notebooks = find_databases(tmp_path), [write_notebook(tmp_path)]
-    assert databases == {"feret": tmp_path / "FERET", "pie": tmp_path / "pie"}
+    assert databases == {"feret": tmp_path / "FERET", "pie": tmp_path / "pie", "ar": tmp_path / "ar.tar.gz"}
     assert [run.label for run in plan(notebooks, databases, None, {})] == ["bundled", "rendered", "feret"]
     (run,) = plan(notebooks, databases, [str(tmp_path / "mine")], {"seed": 3})
     assert (run.label, run.parameters) == ("mine", {"seed": 3, "dataset": str(tmp_path / "mine")})

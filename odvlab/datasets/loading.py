@@ -88,7 +88,7 @@ def load_faces(
         faces = (
             _bundled(str(source))
             if source in BUNDLED
-            else read_arrays(path, _title(path), shape, images, people)
+            else read_arrays(path, set_name(path), shape, images, people)
         )
         faces = replace(faces.resized(*size), note=f"{faces.note} Resized.".strip()) if size else faces
         return _with_database_note(faces)
@@ -98,7 +98,7 @@ def load_faces(
         raise ValueError("Name one column for images, and one for people. Only array files take several.")
     columns = Columns("".join(images), "".join(people))
     with _opened(path) as (folder, names):
-        faults, title = Faults(path), _title(path)
+        faults, title = Faults(path), set_name(path)
         if _kind(path) not in (".csv", ".tsv", ".txt"):
             catalogue = list_files(folder, names, title, pattern, columns, wildcards, faults)
         elif pattern:
@@ -119,7 +119,7 @@ def _kind(path: Path) -> str:
     return "" if path.is_dir() else path.suffix.lower()
 
 
-def _title(path: Path) -> str:
+def set_name(path: Path) -> str:
     """The name of the set: that of its folder or file, and in lower case if it is a database's."""
     stem = _TAR.sub("", path.name) if _TAR.search(path.name) else path.stem
     title = Path(os.path.normpath(path.absolute())).name if path.is_dir() else stem

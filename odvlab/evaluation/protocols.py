@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from odvlab.datasets.databases import DATABASES
 from odvlab.datasets.faceset import FaceSet
 from odvlab.datasets.faults import listed
 from odvlab.datasets.folders import DiskFolder
@@ -349,7 +348,7 @@ def paper_protocol(faces: FaceSet, repeats: int | None = None, seed: int = 0) ->
     """
     database = faces.database
     if repeats is None:
-        repeats = 20 if database and database.name in DATABASES else 3
+        repeats = 20 if database and database.in_papers else 3
     if database and database.folds:
         return LeaveOneConditionOut(database.folds)
     if database and database.gallery_size:

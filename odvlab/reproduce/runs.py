@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -16,7 +17,7 @@ from typing import Any
 from tqdm import tqdm
 
 from odvlab.datasets.databases import BUNDLED, DATABASES
-from odvlab.datasets.loading import load_faces
+from odvlab.datasets.loading import load_faces, set_name
 from odvlab.datasets.sources import inputs_of
 from odvlab.files import OutputFolder
 from odvlab.reproduce.notebook import Notebook
@@ -25,6 +26,7 @@ from odvlab.resources import versions
 
 DEFAULT = "bundled"
 _SET_BY_THE_RUNNER = ("dataset", "output_dir", "results_dir")
+_READABLE = re.compile(r"\.(zip|mat|npz|csv|tar(\.\w+)?|tgz)$", re.IGNORECASE)
 _ENDINGS = (".ipynb", ".failed.ipynb", ".run.json", ".html")
 
 
@@ -49,10 +51,8 @@ def find_databases(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise ValueError(f"The data folder {folder} does not exist.")
     entries = sorted(folder.resolve().iterdir(), key=lambda path: (path.is_dir(), path.name))
-    readable = [
-        path for path in entries if path.is_dir() or path.suffix.lower() in (".zip", ".mat", ".npz", ".csv")
-    ]
-    found = {_label(path): path for path in readable}
+    readable = [path for path in entries if path.is_dir() or _READABLE.search(path.name)]
+    found = {set_name(path).lower(): path for path in readable}
     return {name: found[name] for name in DATABASES if name in found}
 
 
@@ -169,11 +169,6 @@ def _relaying(progress: Path, bar: tqdm) -> Iterator[None]:
         finished.set()
 
 
-def _label(path: Path) -> str:
-    """A folder keeps its dots, so that feret.old is not taken for feret."""
-    return (path.name if path.is_dir() else path.stem).lower()
-
-
 def _inputs(source: str) -> list[Path]:
     """The places that a dataset is read from. Only a manifest needs loading to tell."""
     if source in BUNDLED:
@@ -202,7 +197,7 @@ def _sources(datasets: list[str], databases: dict[str, Path]) -> dict[str, str]:
         if dataset in (DEFAULT, *BUNDLED):
             label, source = dataset, dataset
         elif path.exists():
-            label, source = _label(path.resolve()), str(path.resolve())
+            label, source = set_name(path.resolve()).lower(), str(path.resolve())
         else:
             known = ", ".join([DEFAULT, *BUNDLED, *databases])
             raise ValueError(f"No dataset {dataset!r}: it is not a path, nor one of those found ({known}).")
