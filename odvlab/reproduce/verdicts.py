@@ -24,7 +24,7 @@ AS_PUBLISHED = "as published"
 _VERDICTS = {
     "as published": {True: "reproduced", False: "not reproduced", None: "undecided"},
     "stand-in": {True: "supported", False: "contradicted", None: "undecided"},
-    "harder test": {True: "survives", False: "does not survive", None: "undecided"},
+    "harder test": {True: "survives", False: "does not survive", None: "no clear gain"},
 }
 
 
