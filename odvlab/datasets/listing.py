@@ -17,7 +17,7 @@ _MANIFEST = re.compile(r"([^/]+/)?faces\.csv", re.IGNORECASE)
 _NO_PICTURE = re.compile(
     r"""(^|/)(readme|licen[cs]e|copying|md5sums)$ | \.(txt|md|rst|log|pdf|docx?|html?|csv|tsv|xlsx?|ods|json
     |tex|xml|ya?ml|toml|ini|db|py|[mr]|sh|ipynb|mat|np[yz]|h5|pkl|zip|t[ag][rz]|mp4|mov|avi|xmp|aae|pts|gnd|info
-    |crop|lst|7z|rar)$""",
+    |crop|lst|7z|rar|odv)$""",
     re.IGNORECASE | re.VERBOSE,
 )
 
