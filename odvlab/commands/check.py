@@ -28,12 +28,16 @@ def run(arguments: argparse.Namespace) -> None:
             path.relative_to(scratch) for path in Path(scratch).glob("*/*.json") if not is_timed(path)
         )
         drifts = {name: drift(scratch / name, recorded / name) for name in fresh}
+    optional = {Path(run.label, f"{name}.json") for run in runs for name in run.notebook.optional}
+    for name in sorted(optional.difference(fresh)):
+        if (recorded / name).exists():
+            print(f"{name.with_suffix('')} is optional and was not run, so it is not checked.")
     if not arguments.notebooks:
         names = (path.relative_to(recorded) for run in runs for path in (recorded / run.label).glob("*.json"))
         drifts |= {
             name: "no notebook made it"
             for name in names
-            if name not in fresh and not is_timed(recorded / name)
+            if name not in {*fresh, *optional} and not is_timed(recorded / name)
         }
     faults += [f"{name.with_suffix('')}: {fault}" for name, fault in drifts.items() if fault]
     if faults:
