@@ -308,7 +308,7 @@ def test_fisher_leaves_each_image_out_exactly(data, monkeypatch):
     images, people, _ = data
     points = spectrum(images - images.mean(axis=0)).coordinates()
     seen = spy_on_scores(monkeypatch, discriminant)
-    discriminant.fisher_discriminant(points, people, [0.2])
+    discriminant.fisher_discriminant(images, points, people, [0.2])
     ridge = 0.2 * np.square(points).sum(axis=0).mean() * np.eye(points.shape[1])
     for i in range(len(points)):
         rest, names = np.delete(points, i, 0), np.delete(people, i)
@@ -397,7 +397,7 @@ def test_kernel_eigenfaces_judges_a_width_on_images_that_it_did_not_learn(data, 
     images, people, _ = data
     seen = spy_on_scores(monkeypatch, settings)
     model = KernelEigenfaces(unit_length=False).fit(images, people)
-    sample = sample_of_people(people)
+    sample = sample_of_people(images, people)
     learning, held_out = images[sample.images[sample.learning]], images[sample.images[~sample.learning]]
     peer = KernelPCA(len(learning) // 4, kernel="rbf", gamma=1 / (32 * model.spread_)).fit(learning)
     distances = cdist(peer.transform(held_out), peer.transform(learning))
@@ -477,7 +477,7 @@ def test_enrolling_equals_a_refit_for_regression(model, data):
 
 def test_the_tuning_sample_holds_out_a_third_of_whole_people():
     labels = np.repeat(np.arange(130), [50] * 30 + [1] * 100)
-    sample = sample_of_people(labels)
+    sample = sample_of_people(np.random.default_rng(0).random((len(labels), 3)), labels)
     assert len(np.unique(sample.images)) == 400
     assert_array_equal(pdist(sample.labels[:, None]) == 0, pdist(labels[sample.images, None]) == 0)
     assert np.bincount(sample.labels[~sample.learning]).tolist() == [7] * 20

@@ -46,12 +46,14 @@ def require_within_scatter(shares: Floats, dimensions: int) -> None:
         )
 
 
-def fisher_discriminant(coordinates: Floats, people: NDArray[Any], strengths: list[float]) -> Discriminant:
+def fisher_discriminant(
+    rows: Floats, coordinates: Floats, people: NDArray[Any], strengths: list[float]
+) -> Discriminant:
     """Solve S_b w = γ (S_w + λI) w for principal `coordinates` (n, r), with wᵀ(S_w + λI)w = n.
 
     λ is the total scatter's mean eigenvalue times whichever of `strengths` has the least leave-one-out
     error. The total scatter is diagonal in principal coordinates, so each strength
-    costs one people x people eigenproblem.
+    costs one people x people eigenproblem. The images themselves, `rows` (n, d), only decide which are left out.
     """
     labels = person_labels(people)
     counts = np.bincount(labels)
@@ -59,7 +61,7 @@ def fisher_discriminant(coordinates: Floats, people: NDArray[Any], strengths: li
         raise ValueError("A discriminant needs at least two people, but the training set has 1 class.")
     totals = np.einsum("ij,ij->j", coordinates, coordinates)
     means = person_means(coordinates, labels)
-    held_out = held_out_images(labels)
+    held_out = held_out_images(rows, labels)
     probes, truth = coordinates[held_out], labels[held_out]
 
     def solve(strength: float) -> Discriminant:

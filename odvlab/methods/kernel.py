@@ -56,7 +56,7 @@ class _KernelProjection(Projection):
         self.spread_ = 2 * float(self.centre_squares_.mean())
         distances = self._distances(products, self.centre_squares_)
 
-        sample = sample_of_people(person_labels(people))
+        sample = sample_of_people(rows, person_labels(people))
 
         def error(width: float) -> float:
             return self._width_error(
@@ -206,18 +206,19 @@ class KernelFisherfaces(_KernelProjection):
     def _learn(self, rows: Floats, people: NDArray[Any], **side: Any) -> Floats:
         values, vectors = self._kernel_components(rows, people)
         coordinates = vectors * np.sqrt(values)
-        directions, self.regularization_, _ = self._discriminant(coordinates, people)
+        directions, self.regularization_, _ = self._discriminant(rows, coordinates, people)
         self.size_limit_ = len(directions)
         directions = directions[: checked_size("n_components", self.n_components, len(directions), len(rows))]
         return self._keep((directions / np.sqrt(values)) @ vectors.T, coordinates @ directions.T)
 
     def _width_error(self, kernel: Floats, sample: Sample) -> float:
         values, vectors = positive_eigenpairs(_centre(kernel, kernel.mean(axis=0)))
-        return self._discriminant(vectors * np.sqrt(values), sample.labels).error
+        coordinates = vectors * np.sqrt(values)  # The sample is small enough to leave out every image.
+        return self._discriminant(coordinates, coordinates, sample.labels).error
 
-    def _discriminant(self, coordinates: Floats, people: NDArray[Any]) -> Discriminant:
+    def _discriminant(self, rows: Floats, coordinates: Floats, people: NDArray[Any]) -> Discriminant:
         strengths = candidates(self.regularization, REGULARIZATIONS)
-        return fisher_discriminant(coordinates, people, strengths)
+        return fisher_discriminant(rows, coordinates, people, strengths)
 
 
 def _gaussian(distances: Floats, width: float) -> Floats:

@@ -133,7 +133,7 @@ class Laplacianfaces(Projection):
         self, rows: Floats, coordinates: Floats, labels: NDArray[np.intp]
     ) -> tuple[Floats, Floats]:
         strengths = candidates(self.regularization, REGULARIZATIONS)
-        self.regularization_ = fisher_discriminant(coordinates, labels, strengths).regularization
+        self.regularization_ = fisher_discriminant(rows, coordinates, labels, strengths).regularization
         everyone = int(np.bincount(labels).max()) - 1
         if self.n_neighbors is None:
             self.n_neighbors_ = self._choose_neighbours(rows, coordinates, labels, everyone)
@@ -145,7 +145,7 @@ class Laplacianfaces(Projection):
         self, rows: Floats, coordinates: Floats, labels: NDArray[np.intp], most: int
     ) -> int:
         """The best graph on a sample of the people. `most` neighbours join all of a person's images."""
-        sample = sample_of_people(labels)
+        sample = sample_of_people(rows, labels)
         learning, labels = sample.images[sample.learning], sample.labels[sample.learning]
         options = [most, *(count for count in _NEIGHBOURS if count < np.bincount(labels).max() - 1)]
         # Without regularisation, the sample is too small for a scatter of full rank.

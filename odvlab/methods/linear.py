@@ -264,7 +264,7 @@ class Fisherfaces(Projection):
         self.n_pca_ = checked_size("n_pca", self.n_pca, len(principal.values), default=len(rows))
         coordinates = principal.coordinates(self.n_pca_)
         strengths = candidates(self.regularization, REGULARIZATIONS)
-        directions, self.regularization_, _ = fisher_discriminant(coordinates, people, strengths)
+        directions, self.regularization_, _ = fisher_discriminant(rows, coordinates, people, strengths)
         self.size_limit_ = len(directions)
         directions = directions[: checked_size("n_components", self.n_components, len(directions), len(rows))]
         if self.axes == "unit":

@@ -157,7 +157,7 @@ def _leave_one_out_errors(features: Floats, people: NDArray[Any], strengths: lis
     """Without image j, its code is column j of the hat matrix, less its own entry h, over 1 − h."""
     order = np.argsort(people, kind="stable")
     gallery, labels = features[order], person_labels(people)[order]
-    held_out = held_out_images(labels)
+    held_out = held_out_images(gallery, labels)
     own = held_out, np.arange(len(held_out))
     grams = [images @ images.T for images in np.split(gallery, np.cumsum(np.bincount(labels))[:-1])]
     whole = spectrum(gallery)

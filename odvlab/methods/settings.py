@@ -76,20 +76,29 @@ def candidates(asked: float | None, grid: tuple[float, ...]) -> list[float]:
     return list(grid) if asked is None else [float(asked)]
 
 
-def held_out_images(labels: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The training images to leave out in turn: a fixed sample of those whose person has another."""
-    eligible = np.flatnonzero(np.bincount(labels)[labels] > 1)
+def _by_content(rows: Floats) -> NDArray[np.intp]:
+    """The positions of `rows` (n, d) by their distance from the mean, so that a draw ignores their order."""
+    return np.argsort(np.einsum("ij,ij->i", rows, rows) - 2 * (rows @ rows.mean(axis=0)), kind="stable")
+
+
+def held_out_images(rows: Floats, labels: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The training `rows` to leave out in turn: a fixed sample of those whose person has another."""
+    positions = _by_content(rows)
+    eligible = positions[np.bincount(labels)[labels[positions]] > 1]
     return np.sort(np.random.default_rng(0).permutation(eligible)[:_MOST_HELD_OUT])
 
 
-def sample_of_people(labels: NDArray[np.intp]) -> Sample:
-    """A fixed sample of about 400 training images: whole people, with at most 20 images of each."""
+def sample_of_people(rows: Floats, labels: NDArray[np.intp]) -> Sample:
+    """A fixed sample of about 400 training `rows`: whole people, with at most 20 images of each."""
     random = np.random.default_rng(0)
     counts = np.bincount(labels)
     order = random.permutation(len(counts))
     order = order[np.argsort(counts[order] == 1, kind="stable")]  # A lone image cannot be held out.
     chosen = order[np.cumsum(np.minimum(counts[order], _MOST_OF_A_PERSON)) <= _SAMPLE_SIZE]
-    images = [random.permutation(np.flatnonzero(labels == person))[:_MOST_OF_A_PERSON] for person in chosen]
+    positions = _by_content(rows)
+    images = [
+        random.permutation(positions[labels[positions] == person])[:_MOST_OF_A_PERSON] for person in chosen
+    ]
     return Sample(
         np.concatenate(images),
         np.repeat(np.arange(len(chosen)), [len(own) for own in images]),
