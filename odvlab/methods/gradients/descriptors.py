@@ -1,4 +1,4 @@
-"""The patches of MatchedPatches: virtual views, descriptors, the warp that makes them, and a person's bank."""
+"""The patches of MatchedPatches: their places, the virtual views, and the warp that describes them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,71 +6,67 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
-from scipy import ndimage, sparse
+from scipy import ndimage
 
 from odvlab.linalg import Floats, unit_rows
-from odvlab.methods.gradients.histograms import ORIENTATIONS, SIDE, filtered, gaussian, gradient_grids
+from odvlab.methods.gradients.histograms import SIDE, Recipe, filtered, gaussian, gradient_grids
 
+# A turn tilts edges and moves them, so they are counted coarsely. Fine detail survives it best.
+_RECIPE = Recipe(orientations=6, strongest_edge=1.5, pooling=0.7, sharpen=True)
 _CELL = 2  # Pixels.
 _PATCH_CELLS = 6
 _MARGIN = 2  # Cells by which a patch may overhang the picture.
 _PLACES = SIDE // _CELL + 2 * _MARGIN - _PATCH_CELLS + 1
-_REACH = 2  # Places up or down.
-_HEAD_RADIUS = 26  # Pixels.
+_REACH = 3  # Places up or down.
+_HEAD_RADIUS = 27  # Pixels.
 
 PATCH_SIDE = _CELL * _PATCH_CELLS
-PATCH_LENGTH = ORIENTATIONS * _PATCH_CELLS**2
+PATCH_LENGTH = _RECIPE.orientations * _PATCH_CELLS**2
 # The pixel at the centre of each place, along either axis.
 CENTRES = _CELL * (np.arange(_PLACES) - _MARGIN) + (PATCH_SIDE - 1) / 2
 # A probe is read at 16 rows of 8 places, staggered like bricks.
 PROBE_ROWS = np.arange(0, _PLACES, 2)[:, None].repeat(8, axis=1)
 PROBE_COLUMNS = 4 * np.arange(8) + PROBE_ROWS % 4
-# A bank holds its descriptors in bytes, as whole numbers up to this.
-BANK_SCALE = 127
 
 _EXAMPLES = 48
 _BENDING = (0.4, 0.7)  # Pixels down and across.
 _RELIGHTING = 0.3
-_MATCHED_SHARE = 0.8
+_MATCHED_SHARE = 0.6
 _REPEAT_COSINE = 0.4
-_CANDIDATES_PER_CLUSTER = 6
-_CLUSTERING_STEPS = 2
 
 
 class PatchWarp(NamedTuple):
-    """Turns a patch's histograms x (432,) into its descriptor, the direction of (x − centre) · axes."""
+    """Turns a patch's histograms x (216,) into its descriptor, the direction of (x − centre) · axes."""
 
     centre: Floats
     axes: Floats
 
     def apply(self, patches: Floats) -> Floats:
-        """The unit descriptors (..., d) of `patches` (..., 432)."""
+        """The unit descriptors (..., d) of `patches` (..., 216)."""
         rows = patches.reshape(-1, PATCH_LENGTH) @ self.axes - self.centre @ self.axes
         return unit_rows(rows).reshape(*patches.shape[:-1], -1)
 
 
 def every_patch(square: Floats) -> Floats:
-    """The histograms (31, 31, 432) at every place of `square` (64, 64)."""
+    """The histograms (31, 31, 216) at every place of `square` (64, 64)."""
     return _windows(square).reshape(_PLACES, _PLACES, -1)
 
 
 def probe_patches(square: Floats) -> Floats:
-    """The histograms (16, 8, 432) at the places where a probe is read."""
+    """The histograms (16, 8, 216) at the places where a probe is read."""
     return _windows(square)[PROBE_ROWS, PROBE_COLUMNS].reshape(*PROBE_ROWS.shape, -1)
 
 
 def _windows(square: Floats) -> Floats:
-    (grid,) = gradient_grids(square[None], [SIDE // _CELL])
+    (grid,) = gradient_grids(square[None], [SIDE // _CELL], _RECIPE)
     inside = np.arange(-_MARGIN, SIDE // _CELL + _MARGIN).clip(0, SIDE // _CELL - 1)
     cells = np.ascontiguousarray(grid[0].transpose(1, 2, 0)[inside][:, inside])
-    return sliding_window_view(cells, (_PATCH_CELLS, _PATCH_CELLS, ORIENTATIONS))
+    return sliding_window_view(cells, (_PATCH_CELLS, _PATCH_CELLS, _RECIPE.orientations))
 
 
 def band(row: int) -> slice:
     """The rows of places in which a patch at `row` looks for its counterpart."""
-    first = min(max(row - _REACH, 0), _PLACES - 2 * _REACH - 1)
-    return slice(first, first + 2 * _REACH + 1)
+    return slice(max(row - _REACH, 0), row + _REACH + 1)
 
 
 def rarity(descriptors: Floats) -> Floats:
@@ -83,22 +79,27 @@ def rarity(descriptors: Floats) -> Floats:
 # Virtual views.
 
 
-def source_columns(columns: Floats, turn: Floats, mirrored: Floats) -> Floats:
-    """The column of the picture that each of `columns` shows, once it is turned on a cylinder and mirrored."""
+def sources(rows: Floats, columns: Floats, views: Floats) -> tuple[Floats, Floats]:
+    """The row and column of a picture that a view shows at `rows` and `columns`.
+
+    `views` (..., 3) holds the turn on a cylinder in degrees, then the zoom, then 1 for a mirror image.
+    """
+    turn, zoom, mirrored = np.moveaxis(views, -1, 0)
     middle = (SIDE - 1) / 2
-    across = np.where(mirrored, middle - columns, columns - middle) / _HEAD_RADIUS
+    across = np.where(mirrored, middle - columns, columns - middle) / (zoom * _HEAD_RADIUS)
     on_head = across.clip(-1, 1)
     angle = np.clip(np.arcsin(on_head) - np.radians(turn), -np.pi / 2, np.pi / 2)
-    return np.clip(middle + _HEAD_RADIUS * (np.sin(angle) + across - on_head), 0, SIDE - 1)
+    columns = middle + _HEAD_RADIUS * (np.sin(angle) + across - on_head)
+    return (middle + (rows - middle) / zoom).clip(0, SIDE - 1), columns.clip(0, SIDE - 1)
 
 
 def described_views(squares: Floats, views: Floats, warp: PatchWarp) -> Floats:
-    """The descriptors (31, 31, n, views, d) of `squares` (n, 64, 64) in `views`, rows of (turn, mirrored)."""
-    columns = np.arange(SIDE, dtype=float)
-    sources = source_columns(columns, views[:, :1], views[:, 1:])
-    turning = np.maximum(1 - np.abs(sources[:, None] - columns[:, None]), 0).astype(np.float32)
-    described = [[warp.apply(every_patch(view)) for view in square @ turning] for square in squares]
-    return np.array(described).transpose(2, 3, 0, 1, 4)
+    """The descriptors (31, n, views, 31, d) of `squares` (n, 64, 64), by row, picture, view and column."""
+    line = np.arange(SIDE, dtype=float)
+    weights = np.maximum(1 - np.abs(np.array(sources(line, line, views[:, None]))[..., None] - line), 0)
+    down, across = weights.astype(np.float32)
+    seen = down @ squares[:, None] @ across.swapaxes(1, 2)
+    return np.moveaxis([[warp.apply(every_patch(view)) for view in picture] for picture in seen], 2, 0)
 
 
 # Learning the warp.
@@ -132,7 +133,7 @@ def learn_patch_warp(people: Sequence[Floats], n_components: int, shrinkage: flo
 
 
 def _scatter(patches: Floats) -> Floats:
-    """The scatter (432, 432) of `patches` (..., 432) about 0, with a mean eigenvalue of 1."""
+    """The scatter (216, 216) of `patches` (..., 216) about 0, with a mean eigenvalue of 1."""
     rows = patches.reshape(-1, PATCH_LENGTH).astype(float)
     scatter = rows.T @ rows + 1e-6 * np.eye(PATCH_LENGTH)
     return scatter / scatter.diagonal().mean()
@@ -162,46 +163,3 @@ def _matched_differences(patches: Floats, partners: Floats, warp: PatchWarp) -> 
             differences.append(line - np.vstack(candidates[band(row)])[alike.argmax(axis=1)])
             cosines.append(alike.max(axis=1))
     return np.vstack(differences)[np.ravel(cosines) >= np.median(cosines)]
-
-
-# A person's bank.
-
-
-def make_bank(described: Floats, search: bool, size: int | None) -> NDArray[np.int8]:
-    """What a probe's patches choose from, given one person's `described_views`.
-
-    The bank is (16, 1, size, d), with one set of candidates for each of the probe's rows. Without `search` it
-    is (16, 8, size, d), with one for each place.
-    """
-    if search:
-        sets = [[described[band(row)]] for row in PROBE_ROWS[:, 0]]
-    else:
-        sets = list(described[PROBE_ROWS, PROBE_COLUMNS])
-    bank = [[_summarised(each.reshape(-1, each.shape[-1]), size) for each in row] for row in sets]
-    return np.rint(BANK_SCALE * np.array(bank)).astype(np.int8)
-
-
-def _summarised(candidates: Floats, size: int | None) -> Floats:
-    """At most `size` directions that stand for `candidates` (n, d), by spherical k-means."""
-    if size is None or len(candidates) <= size:
-        return candidates
-    candidates = candidates[
-        np.random.default_rng(0).permutation(len(candidates))[: _CANDIDATES_PER_CLUSTER * size]
-    ]
-    means, count = candidates[:size], len(candidates)
-    for _ in range(_CLUSTERING_STEPS):
-        nearest = (candidates @ means.T).argmax(axis=1)
-        members = sparse.csc_array((np.ones(count, np.float32), nearest, np.arange(count + 1)), (size, count))
-        means = unit_rows(members @ candidates)
-    return means
-
-
-def best_cosines(patches: Floats, bank: NDArray[np.int8]) -> Floats:
-    """(rows, places, probes): the best cosine in `bank` for each of `patches` (rows, places, probes, d)."""
-    best = [
-        (candidates.astype(np.float32) @ row.reshape(len(candidates), -1, row.shape[-1]).swapaxes(1, 2)).max(
-            axis=1
-        )
-        for row, candidates in zip(patches, bank, strict=True)
-    ]
-    return np.reshape(best, patches.shape[:-1]) / BANK_SCALE

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,22 @@ _BLACK_LEVEL = 0.02  # Of the mean brightness: it keeps the logarithm from ampli
 _SHADING_RADIUS = 2.0  # Pixels.
 _CONTRAST_RADIUS = 6 / 64  # Of the side.
 _CONTRAST_FLOOR = 0.4  # Of the mean gradient: it keeps flat regions quiet.
-_STRONGEST_EDGE = 4.0  # Of the mean gradient: the rim of a covering must not drown its surroundings.
 _IMAGES_IN_CACHE = 8
+
+
+class Recipe(NamedTuple):
+    """How gradients are counted. The defaults are WarpedODV's, on which its stored models depend."""
+
+    orientations: int = ORIENTATIONS
+    # Of the mean gradient: the rim of a covering must not drown its surroundings.
+    strongest_edge: float = 4.0
+    # The deviation of a cell's Gaussian window, in cells.
+    pooling: float = 0.5
+    # Whether detail of about a pixel counts double.
+    sharpen: bool = False
+
+
+_USUAL = Recipe()
 
 
 def to_squares(images: Floats) -> Floats:
@@ -33,14 +48,14 @@ def without_shading(squares: Floats) -> Floats:
     return np.exp(logarithm - filtered(blur, logarithm, blur))
 
 
-def gradient_grids(squares: Floats, cells: Sequence[int]) -> list[Floats]:
+def gradient_grids(squares: Floats, cells: Sequence[int], recipe: Recipe = _USUAL) -> list[Floats]:
     """Root histograms (n, orientations, c, c) of `squares` (n, s, s), for each grid size c in `cells`."""
     side = squares.shape[1]
-    pools = [gaussian(count, side, 0.5 * side / count) for count in cells]
-    grids = [np.empty((len(squares), ORIENTATIONS, count, count), dtype=np.float32) for count in cells]
+    pools = [gaussian(count, side, recipe.pooling * side / count) for count in cells]
+    grids = [np.empty((len(squares), recipe.orientations, count, count), np.float32) for count in cells]
     for first in range(0, len(squares), _IMAGES_IN_CACHE):
         some = slice(first, first + _IMAGES_IN_CACHE)
-        votes = _orientation_votes(squares[some])
+        votes = _orientation_votes(squares[some], recipe)
         for grid, pool in zip(grids, pools, strict=True):
             np.sqrt(filtered(pool, votes, pool), out=grid[some])
     return grids
@@ -51,20 +66,24 @@ def mirror_grid(grid: Floats) -> Floats:
     return grid[:, (ORIENTATIONS // 2 - np.arange(ORIENTATIONS)) % ORIENTATIONS, :, ::-1]
 
 
-def _orientation_votes(squares: Floats) -> Floats:
-    """Each pixel's contrast-normalised gradient, shared by its two nearest orientations: (n, 12, s, s)."""
-    side = squares.shape[1]
-    down, across = np.gradient(np.log(squares + _BLACK_LEVEL), axis=(1, 2))
+def _orientation_votes(squares: Floats, recipe: Recipe) -> Floats:
+    """Each pixel's contrast-normalised gradient, shared by its two nearest orientations: (n, orientations, s, s)."""
+    side, orientations = squares.shape[1], recipe.orientations
+    logarithm = np.log(squares + _BLACK_LEVEL)
+    if recipe.sharpen:
+        blur = gaussian(side, side, 1.0)
+        logarithm += logarithm - filtered(blur, logarithm, blur)
+    down, across = np.gradient(logarithm, axis=(1, 2))
     strength = np.sqrt(down * down + across * across)
-    np.minimum(strength, _STRONGEST_EDGE * strength.mean(axis=(1, 2), keepdims=True), out=strength)
+    np.minimum(strength, recipe.strongest_edge * strength.mean(axis=(1, 2), keepdims=True), out=strength)
     blur = gaussian(side, side, _CONTRAST_RADIUS * side)
     floor = _CONTRAST_FLOOR * strength.mean(axis=(1, 2), keepdims=True) + 1e-9
     strength /= filtered(blur, strength, blur) + floor
 
     # Orientation 0 is the angle −π, which is also +π.
-    angle = np.arctan2(down, across) * (ORIENTATIONS / (2 * np.pi)) + ORIENTATIONS / 2
-    votes = np.abs(angle[:, None] - np.arange(ORIENTATIONS, dtype=np.float32)[:, None, None])
-    np.minimum(votes[:, 0], ORIENTATIONS - votes[:, 0], out=votes[:, 0])
+    angle = np.arctan2(down, across) * (orientations / (2 * np.pi)) + orientations / 2
+    votes = np.abs(angle[:, None] - np.arange(orientations, dtype=np.float32)[:, None, None])
+    np.minimum(votes[:, 0], orientations - votes[:, 0], out=votes[:, 0])
     np.subtract(1, votes, out=votes).clip(0, 1, out=votes)
     votes *= strength[:, None]
     return votes
