@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import Ratio, best_time, peak_megabytes
-from odvlab import ODV, FaceSet, WarpedODV
+from odvlab import ODV, FaceSet, MatchedPatches, WarpedODV
 from odvlab.datasets.rendered import rendered_faces
+from odvlab.methods.base import Recognizer
 from odvlab.methods.odv.literal import literal_vectors
 from odvlab.report.style import Plot, panels, styled
 
@@ -23,23 +24,28 @@ def run(data: Path | None) -> Iterator[Ratio]:
     growth = pd.DataFrame(_growth())
     _draw(growth).savefig(Path(__file__).parents[1] / "docs/scaling.png")
     faces = rendered_faces(2000, 80, conditions=6)
-    for name in METHODS:
-        yield from _large(name, faces)
+    for method in METHODS.values():
+        yield _many_people(method(), faces)
+        yield _many_probes(method(), faces)
+    yield _many_people(MatchedPatches(), faces)
 
 
-def _large(name: str, faces: FaceSet) -> Iterator[Ratio]:
-    model, data, inputs = METHODS[name](), "2,000 x 6 rendered, 80x80", faces.images.nbytes / 1e6
+def _many_people(model: Recognizer, faces: FaceSet) -> Ratio:
+    name, data, inputs = type(model).__name__, "2,000 x 6 rendered, 80x80", faces.images.nbytes / 1e6
     seconds, megabytes = _cost(lambda: model.fit(faces.images, faces.people).match_scores(faces.images[::12]))
-    yield Ratio(
+    return Ratio(
         f"{name}, fit and 1,000 probes ({seconds:.0f} s)", data, "8 GB", inputs + megabytes, 8000, 1, "MB"
     )
-    model.fit(faces.images[:240], faces.people[:240])
+
+
+def _many_probes(model: Recognizer, faces: FaceSet) -> Ratio:
+    name = type(model.fit(faces.images[:240], faces.people[:240])).__name__
     few, many = (np.broadcast_to(faces.images[0], (count, 80, 80)) for count in (5_000, 100_000))
     (seconds, peak), reference = (
         _cost(lambda: model.predict(many)),
         peak_megabytes(lambda: model.predict(few)),
     )
-    yield Ratio(
+    return Ratio(
         f"{name}, 100,000 probes ({seconds:.0f} s)", "40 people", "5,000 probes", peak, reference, 0.9, "MB"
     )
 

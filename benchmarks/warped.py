@@ -18,10 +18,10 @@ BATCH = 1000
 def run(data: Path | None) -> Iterator[Ratio]:
     for workload in workloads(data):
         name = workload.name
-        ours = _costs(WarpedODV(), workload, BATCH)
+        ours = costs(WarpedODV(), workload, BATCH)
         others = {
-            "OpenCV LBPH": _costs(LBPH(), workload, LBPH_PROBES),
-            "Fisherfaces on gradients": _costs(
+            "OpenCV LBPH": costs(LBPH(), workload, LBPH_PROBES),
+            "Fisherfaces on gradients": costs(
                 make_pipeline(LocalGradients(), Fisherfaces()), workload, BATCH
             ),
         }
@@ -32,7 +32,7 @@ def run(data: Path | None) -> Iterator[Ratio]:
             yield Ratio("`WarpedODV`, one probe alone", name, other, ours[2], theirs[2], unit="ms")
 
 
-def _costs(model: Any, workload: Workload, batch_size: int) -> tuple[float, float, float]:
+def costs(model: Any, workload: Workload, batch_size: int) -> tuple[float, float, float]:
     """The seconds to fit, and the milliseconds for each probe of a batch and for one probe alone."""
     batch = workload.probes[:batch_size]
     return (

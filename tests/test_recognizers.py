@@ -20,6 +20,7 @@ METHODS = [
     "ODV", "WarpedODV", "APCA", "MergedAPCA", "Eigenfaces", "Fisherfaces", "Laplacianfaces",
     "KernelEigenfaces", "KernelFisherfaces", "MLDA", "PRM", "LRC", "CRC", "MatchedPatches",
 ]  # fmt: skip
+QUICKER = {"MatchedPatches": {"turns": (), "zooms": (), "n_components": 32, "max_patches": 20}}
 
 ORL = odvlab.load_faces("orl").resized(28, 23)
 NUMBER = np.unique(ORL.people, return_inverse=True)[1]
@@ -35,7 +36,7 @@ def part(mask):
 
 @cache
 def fitted(name):
-    return getattr(odvlab, name)().fit(*part(TRAINED & EARLY))
+    return getattr(odvlab, name)(**QUICKER.get(name, {})).fit(*part(TRAINED & EARLY))
 
 
 @pytest.fixture(params=METHODS)

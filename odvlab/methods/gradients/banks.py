@@ -16,7 +16,7 @@ Bank: TypeAlias = NDArray[np.int8]
 _SCALE = 127
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 # A stranger's best cosine rises by about this much with the logarithm of the number of candidates.
-_LUCK = 0.03
+_LUCK = 0.045
 _USUAL_CANDIDATES = 240
 
 

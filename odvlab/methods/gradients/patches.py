@@ -213,7 +213,6 @@ class MatchedPatches(Recognizer):
         features = self._encode(rows)
         cohort = dict(sorted(dict(_by_person(features, people)).items()))
         self.warp_ = learn_patch_warp(list(cohort.values()), self.n_components, self.shrinkage)
-        self.banks_, self.cohort_size_ = self._make_banks(cohort), len(cohort)
         # With several pictures a person, WarpedODV learns how light changes each part of a face.
         self.trust_ = min(_TRUST_PER_PICTURE * (len(rows) / len(cohort) - 1), _MOST_TRUST)
         self.whole_faces_ = []
@@ -222,6 +221,7 @@ class MatchedPatches(Recognizer):
             # Scoring needs no features of single pictures, and they would outlive `remove`.
             whole.gallery_ = whole.training_ = np.empty((0, 0))
             self.whole_faces_ = [whole]
+        self.banks_, self.cohort_size_ = self._make_banks(cohort), len(cohort)
         return features
 
     def _encode(self, rows: Floats) -> Floats:
