@@ -144,7 +144,7 @@ def test_a_model_fitted_on_a_few_people_tells_them_from_strangers(people):
 def test_many_pictures_cost_no_more_than_three_and_draw_no_strangers():
     advantages = []
     for has_many in (np.arange(6) < 3, np.arange(6) >= 3):
-        model = MatchedPatches().fit(*part((NUMBER < 6) & (SHOT < np.where(has_many[NUMBER % 6], 6, 1))))
+        model = MatchedPatches().fit(*part((NUMBER < 6) & (np.where(has_many[NUMBER % 6], 6, 1) > SHOT)))
         assert sorted({bank.shape for bank in model.banks_.values()}) == [(31, 240, 96), (31, 720, 96)]
         strangers = model.match_scores(ORL.images[(NUMBER >= 6) & (SHOT == 0)])
         advantages.append(strangers[:, has_many].mean() - strangers[:, ~has_many].mean())

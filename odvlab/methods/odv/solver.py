@@ -31,6 +31,7 @@ from odvlab.linalg import (
     unit_rows,
 )
 from odvlab.machine import map_threads
+from odvlab.methods.odv.constrained import DEPENDENCE_TOLERANCE, constrained_eigenpairs
 
 # The powers of λ in D, in each block of constraints, and in the factor from u to the ODV.
 _POWERS = {"coefficients": (2.0, (0.0, 1.0), 0.5), "vector": (1.0, (0.5,), 0.0)}
@@ -38,8 +39,6 @@ CONSTRAINTS = tuple(_POWERS)
 
 # The error of all the profiles, and of the coarse ones, whose error counts squared.
 _TOLERANCES = np.array([1e-8, 2e-5])
-# Constraints closer to dependence than this differ only by the rounding in W.
-_DEPENDENCE_TOLERANCE = 1e-10
 # As parts of the gallery's largest eigenvalue: the least that an ODV's may be, and the least of a person's own
 # images, before the eigenproblem keeps fewer than nine digits of the scores.
 _LEAST_VALUE = {"coefficients": 1e-8, "vector": 1e-10}
@@ -66,10 +65,18 @@ class PersonVectors(NamedTuple):
         """The number of ODVs, k."""
         return self.head.shape[1]
 
+    @property
+    def is_compact(self) -> bool:
+        """Whether this form takes fewer multiplications for a probe than the ODVs in full."""
+        length = self.own_tail.shape[1]
+        return len(self.tail) * (length + self.size) <= length * self.size
+
     def project(self, coordinates: Floats, count: int) -> Floats:
         """Products (probes, count) of the first ODVs with probes given in the gallery's axes, (probes, r)."""
         head, tail = np.split(coordinates, [len(self.head)], axis=1)
         products = head @ self.head[:, :count]
+        if len(self.tail) == 0:
+            return products
         if len(tail) < len(self.own_tail):  # Modulate whichever has fewer rows.
             weights = (_modulate(tail, self.profiles) @ self.own_tail.T).reshape(len(tail), len(self.tail))
             products += weights @ self.tail[:, :count]
@@ -121,7 +128,8 @@ def solve(gallery: Spectrum, people: list[slice], count: int, constraint: str) -
             found = _lanczos(values, own, null, count, constraint)
             if found is not None:
                 return found
-        return _rayleigh_ritz(values, own, null, profiles[len(own).bit_length()], count, constraint)
+        found = _rayleigh_ritz(values, own, null, profiles[len(own).bit_length()], count, constraint)
+        return found if found.is_compact else _in_full(found.coordinates())
 
     return map_threads(solve_person, people)
 
@@ -192,8 +200,8 @@ def _tail_profiles(values: Floats, count: int, images: int, constraint: str) -> 
     samples = unit_rows(_modulate(1 / (1 + np.outer(x, 1 - diagonal)), constraints))
     functions, weights, _ = np.linalg.svd(samples.T, full_matrices=False)
     fine, coarse = np.count_nonzero(weights > weights[0] * tolerances[:, None], axis=1)
-    # Completing the tail afterwards costs about as much as 48 more dimensions in the eigenproblem.
-    pays = images * (fine - coarse) >= 48
+    # Completing the tail afterwards costs about as much as 16 more dimensions in the eigenproblem.
+    pays = images * (fine - coarse) >= 16
     return Profiles(np.ascontiguousarray(functions[:, :fine].T), int(coarse if pays else fine))
 
 
@@ -235,22 +243,28 @@ def _rayleigh_ritz(
     trial = _modulate(functions[: profiles.coarse], own_tail)
     squared_lengths, directions = positive_eigenpairs(_gram(trial))
     whiten = directions / np.sqrt(squared_lengths)
+    tail_energy, turn = np.linalg.eigh(whiten.T @ _gram(trial * tail_values ** (power / 2)) @ whiten)
+    whiten = whiten @ turn  # D is now diagonal on the tail's basis too.
     head_constraints = _modulate(exact_values**powers, np.hstack([own[:, :head], null]))
     tail_constraints = _modulate(tail_values**powers, own_tail) @ trial.T @ whiten
-    energy = np.diag(np.concatenate([exact_values**power, np.zeros(len(squared_lengths))]))
-    energy[exact:, exact:] = whiten.T @ _gram(trial * tail_values ** (power / 2)) @ whiten
-    theta, u = _constrained_eigenpairs(energy, np.hstack([head_constraints, tail_constraints]), count)
+    theta, u = constrained_eigenpairs(
+        np.concatenate([exact_values**power, tail_energy]),
+        np.hstack([head_constraints, tail_constraints]),
+        count,
+    )
 
     if profiles.coarse == len(functions):
         on_tail = whiten @ u[exact:]
     else:
         # θ, the head and the mix of constraints have only the square of the coarse profiles' error.
-        mix = _mix(tail_constraints, energy[exact:, exact:] @ u[exact:] - theta * u[exact:])
+        mix = _mix(tail_constraints, (tail_energy[:, None] - theta) * u[exact:])
         responses = _modulate(tail_values**powers, functions) @ (1 / (tail_values**power - theta[:, None])).T
         on_tail = np.sum(
             list(map(_modulate, np.split(responses, len(powers)), np.split(mix, len(powers)))), axis=0
         )
 
+    if odv_power == 0:  # The ODVs are the u themselves, which have length 1.
+        return PersonVectors(u[:head], on_tail, functions, own_tail)
     on_head, weighted = u[:head] * values[:head, None] ** odv_power, functions * tail_values**odv_power
     tail_squares = (on_tail * (_gram(_modulate(weighted, own_tail)) @ on_tail)).sum(axis=0)
     lengths = np.sqrt((on_head**2).sum(axis=0) + tail_squares)
@@ -260,29 +274,7 @@ def _rayleigh_ritz(
 def _mix(constraints: Floats, targets: Floats) -> Floats:
     """The weights (m, k) by which `constraints` (m, s) add up to `targets` (s, k)."""
     scales = np.linalg.norm(constraints, axis=1, keepdims=True) + EPSILON**2
-    return np.linalg.pinv((constraints / scales).T, _DEPENDENCE_TOLERANCE) @ targets / scales
-
-
-def _constrained_eigenpairs(energy: Floats, constraints: Floats, count: int) -> tuple[Floats, Floats]:
-    """The leading `count` eigenpairs of `energy` (s, s) among vectors orthogonal to `constraints` (m, s).
-
-    The first m coordinates of `energy` must be diagonal. They can be 10⁹ times the eigenvalues sought, so they
-    are kept out of every sum that cancels.
-    """
-    basis, weights, _ = np.linalg.svd(unit_rows(constraints).T, full_matrices=False)
-    rank = int(np.count_nonzero(weights > _DEPENDENCE_TOLERANCE))
-    # Turned so that its top block is symmetric, the basis gives its complement as [−Uᵀ; I − V Uᵀ].
-    p, cosines, qt = np.linalg.svd(basis[:rank, :rank])
-    lower = basis[rank:, :rank] @ qt.T
-    U, V = lower @ p.T, (lower / (1 + cosines)) @ p.T
-    rest = energy[rank:, rank:]
-    pushed = rest @ V
-    pushed -= U @ (V.T @ pushed) / 2
-    reduced = rest + np.hstack([U * energy.diagonal()[:rank], -U, -pushed]) @ np.hstack([U, pushed, U]).T
-    values, vectors = np.linalg.eigh(reduced)
-    leading = np.ascontiguousarray(vectors[:, ::-1][:, :count])
-    top = U.T @ leading
-    return values[::-1][:count], np.vstack([-top, leading - V @ top])
+    return np.linalg.pinv((constraints / scales).T, DEPENDENCE_TOLERANCE) @ targets / scales
 
 
 def _modulate(functions: Floats, rows: Floats) -> Floats:
