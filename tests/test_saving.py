@@ -155,5 +155,7 @@ def least_miss(path, pictures):
 
 
 def test_a_range_is_saved_as_a_parameter(tmp_path):
-    odvlab.save_model(odvlab.MatchedPatches(turns=range(10, 30, 10)).fit(IMAGES, PEOPLE), tmp_path / "model")
+    odvlab.save_model(
+        odvlab.MatchedPatches(turns=range(10, 30, 10)).fit(IMAGES[:2], PEOPLE[:2]), tmp_path / "model"
+    )
     assert odvlab.load_model(tmp_path / "model").turns == range(10, 30, 10)

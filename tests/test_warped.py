@@ -83,7 +83,8 @@ def test_images_follow_the_literal_equations_with_real_mirror_images():
 
 def test_a_span_is_cut_to_its_leading_vectors():
     rows = np.random.default_rng(0).random((30, 12))
-    whole, cut = (odvlab.WarpedODV(n_vectors=k).fit(rows, np.arange(30) % 2).cohort_[0] for k in (24, 3))
+    models = (odvlab.WarpedODV(n_vectors=k).fit(rows, np.arange(30) % 2) for k in (24, 3))
+    whole, cut = (model.cohort_[0].directions for model in models)
     assert_allclose(cut, whole[:4])
     assert np.all(np.diff(np.linalg.norm(whole[1:], axis=2), axis=0) <= 0)
 

@@ -15,6 +15,7 @@ from odvlab.methods import pictures
 from odvlab.methods.apca.estimator import APCA
 from odvlab.methods.apca.merged import MergedAPCA
 from odvlab.methods.base import Recognizer
+from odvlab.methods.gradients.subspaces import Subspaces
 from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
 from odvlab.methods.linear import PRM
@@ -40,11 +41,16 @@ def _upgrade(model: Recognizer) -> None:
         model.balance = False
     else:
         model._remember_training(model.gallery_people_, _side_labels(model))
-    if len(model.image_shape_) == 1:
-        if isinstance(model, WarpedODV):
-            model.precomputed = True
-        if flattened_shape(model._kept_gallery()) is None:
-            model.training_peak_ = None
+    if isinstance(model, WarpedODV):
+        model.precomputed = len(model.image_shape_) == 1
+        model.cohort_, model.directions_ = _subspaces(model.cohort_), _subspaces(model.directions_) or None
+    if len(model.image_shape_) == 1 and flattened_shape(model._kept_gallery()) is None:
+        model.training_peak_ = None
+
+
+def _subspaces(parts: Any) -> list[Subspaces]:
+    """Version 1 stored each part's bare directions."""
+    return [Subspaces.of(directions) for directions in parts or []]
 
 
 def _rebuilt_gallery(model: Any) -> Floats:

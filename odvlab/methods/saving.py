@@ -28,6 +28,7 @@ from odvlab.methods.gradients.alignment import Aligner
 from odvlab.methods.gradients.descriptors import PatchWarp
 from odvlab.methods.gradients.features import LocalGradients
 from odvlab.methods.gradients.patches import MatchedPatches
+from odvlab.methods.gradients.subspaces import Subspaces
 from odvlab.methods.gradients.subspaces import Warp as PartWarp
 from odvlab.methods.gradients.warped import WarpedODV
 from odvlab.methods.kernel import KernelEigenfaces, KernelFisherfaces
@@ -71,6 +72,7 @@ _CLASSES: dict[str, type] = {
     "odvlab.methods.regression:LRC": LRC,
     "odvlab.methods.warped:WarpedODV": WarpedODV,
     "odvlab.methods.warped_alignment:Aligner": Aligner,
+    "odvlab.methods.warped_subspaces:Subspaces": Subspaces,
     "odvlab.methods.warped_subspaces:Warp": PartWarp,
 }
 _NAMES = {kind: name for name, kind in _CLASSES.items()} | {Pipeline: "Pipeline"}

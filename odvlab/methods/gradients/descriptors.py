@@ -99,7 +99,8 @@ def described_views(squares: Floats, views: Floats, warp: PatchWarp) -> Floats:
     weights = np.maximum(1 - np.abs(np.array(sources(line, line, views[:, None]))[..., None] - line), 0)
     down, across = weights.astype(np.float32)
     seen = down @ squares[:, None] @ across.swapaxes(1, 2)
-    return np.moveaxis([[warp.apply(every_patch(view)) for view in picture] for picture in seen], 2, 0)
+    described = np.array([[warp.apply(every_patch(view)) for view in picture] for picture in seen])
+    return np.moveaxis(described, 2, 0)
 
 
 # Learning the warp.
@@ -159,7 +160,7 @@ def _matched_differences(patches: Floats, partners: Floats, warp: PatchWarp) -> 
         candidates = every_patch(partner)
         described = warp.apply(candidates)
         for row, line in zip(PROBE_ROWS[:, 0], own, strict=True):
-            alike = warp.apply(line) @ np.vstack(described[band(row)]).T
-            differences.append(line - np.vstack(candidates[band(row)])[alike.argmax(axis=1)])
+            alike = warp.apply(line) @ np.concatenate(described[band(row)]).T
+            differences.append(line - np.concatenate(candidates[band(row)])[alike.argmax(axis=1)])
             cosines.append(alike.max(axis=1))
     return np.vstack(differences)[np.ravel(cosines) >= np.median(cosines)]

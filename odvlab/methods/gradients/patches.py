@@ -195,7 +195,7 @@ class MatchedPatches(Recognizer):
         if len(squares) != 1:
             raise ValueError(f"matches takes one probe, but got {len(squares)}.")
         gallery = self.gallery_[self._person_slices()[column]].reshape(-1, SIDE, SIDE)
-        patches = np.vstack(self.warp_.apply(probe_patches(squares[0])))
+        patches = np.concatenate(self.warp_.apply(probe_patches(squares[0])))
         described = described_views(gallery, self.views_, self.warp_)
         return find_matches(patches, described, self.views_, self.search, self.image_shape_)
 
@@ -322,7 +322,9 @@ class MatchedPatches(Recognizer):
 
 
 def _between(name: str, values: Any, low: float, high: float) -> Floats:
-    if np.ndim(values) != 1 or not all(isinstance(value, Real) and low < value < high for value in values):
+    if np.ndim(values) != 1 or not all(
+        isinstance(value, Real) and low < float(value) < high for value in values
+    ):
         raise ValueError(f"{name} must list numbers between {low} and {high}, got {values!r}.")
     return np.array(values, dtype=float)
 
@@ -333,7 +335,7 @@ def _by_person(features: Floats, people: NDArray[Any]) -> list[tuple[str, Floats
         np.reshape(sorted(features[people == person], key=lambda row: sha256(row).digest()), (-1, SIDE, SIDE))
         for person in np.unique(people)
     ]
-    return [(sha256(own).hexdigest(), own) for own in pictures]
+    return [(sha256(own.tobytes()).hexdigest(), own) for own in pictures]
 
 
 def _numbered(people: dict[str, Floats]) -> tuple[Floats, NDArray[np.intp]]:

@@ -35,6 +35,29 @@ class Warp(NamedTuple):
         return self.typical / np.maximum(np.einsum("nd,nd->n", warped, warped), self.typical)
 
 
+class Subspaces(NamedTuple):
+    """Everyone's `directions` (1 + k, people, d), and the length (people,) that `chance` has in each one's span.
+
+    A wider span catches more of anyone. Unless that is taken off, people with many images draw the probes of
+    people with few.
+    """
+
+    directions: Floats
+    chance: Floats
+
+    @classmethod
+    def of(cls, directions: Floats) -> "Subspaces":
+        """The subspaces that `person_directions` gave."""
+        return cls(directions, np.sqrt(np.square(directions[1:]).mean(axis=2).sum(axis=0)))
+
+    def similarity(self, warped: Floats, subspace_weight: float) -> Floats:
+        """(probes, people): a blend of the cosine to the mean and the length inside the span."""
+        products = unit_rows(warped) @ self.directions.reshape(-1, warped.shape[1]).T
+        products = products.reshape(len(warped), len(self.directions), -1)
+        inside = np.sqrt(np.einsum("pkc,pkc->pc", products[:, 1:], products[:, 1:]))
+        return (1 - subspace_weight) * products[:, 0] + subspace_weight * (inside - self.chance)
+
+
 def learn_warp(copies: Floats, labels: NDArray[np.intp], shrinkage: float) -> Warp:
     """The warp (I + S / r)^−½, where S is the within-person scatter and r = shrinkage · its mean eigenvalue.
 
@@ -66,19 +89,6 @@ def person_directions(copies: Floats, labels: NDArray[np.intp], n_vectors: int) 
         values = span.values[:count, None]
         directions[1 : 1 + len(values), column] = np.sqrt(values / (values + _RIDGE)) * span.axes(count)
     return directions
-
-
-def similarity(warped: Floats, directions: Floats, subspace_weight: float) -> Floats:
-    """(probes, people): a blend of the cosine to the mean and the length inside the span.
-
-    A wider span catches more of anyone, so the length that a random direction has in it is taken off.
-    Without that, people with many images draw the probes of people with few.
-    """
-    products = unit_rows(warped) @ directions.reshape(-1, warped.shape[1]).T
-    products = products.reshape(len(warped), len(directions), -1)
-    inside = np.sqrt(np.einsum("pkc,pkc->pc", products[:, 1:], products[:, 1:]))
-    chance = np.sqrt(np.einsum("kcd,kcd->c", directions[1:], directions[1:]) / warped.shape[1])
-    return (1 - subspace_weight) * products[:, 0] + subspace_weight * (inside - chance)
 
 
 def standardised(similarities: Floats, cohort: Floats) -> Floats:

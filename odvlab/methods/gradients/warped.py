@@ -15,7 +15,7 @@ from odvlab.linalg import Floats, unit_rows
 from odvlab.methods.base import Recognizer
 from odvlab.methods.discriminant import person_labels, person_means
 from odvlab.methods.gradients.features import LocalGradients
-from odvlab.methods.gradients.subspaces import learn_warp, person_directions, similarity, standardised
+from odvlab.methods.gradients.subspaces import Subspaces, learn_warp, person_directions, standardised
 from odvlab.methods.settings import own_and_rival
 from odvlab.pixels import flattened_shape, neighbour_correlations
 
@@ -78,9 +78,9 @@ class WarpedODV(Recognizer):
         The fitted feature step, or None for rows.
     warps_ : list of Warp
         The whitening of each part.
-    cohort_ : list of ndarray of shape (1 + k, people, d)
-        The training people's directions, for each part.
-    directions_ : list of ndarray, or None
+    cohort_ : list of Subspaces
+        The training people's, for each part.
+    directions_ : list of Subspaces, or None
         The enrolled people's, or None while the gallery is the training set.
 
     References
@@ -186,7 +186,7 @@ class WarpedODV(Recognizer):
         return Reliability(*person_means(pairs, labels).T)
 
     @property
-    def _enrolled(self) -> list[Floats]:
+    def _enrolled(self) -> list[Subspaces]:
         return self.directions_ or self.cohort_
 
     def _learn(self, rows: Floats, people: NDArray[Any], **side: Any) -> Floats:
@@ -200,7 +200,7 @@ class WarpedODV(Recognizer):
             _require_features(rows)
         else:
             self.training_peak_, self.training_marks_ = None, []
-        self.cohort_: list[Floats] = []  # It is learned from the features, in `_index`.
+        self.cohort_: list[Subspaces] = []  # It is learned from the features, in `_index`.
         return self._encode(rows)
 
     def _as_images(self, X: ArrayLike) -> NDArray[Any]:
@@ -232,9 +232,9 @@ class WarpedODV(Recognizer):
         is_cohort = self.gallery_ is self.training_ and np.array_equal(people, self.training_people_)
         self.directions_ = None if is_cohort else self._directions(self.gallery_, person_labels(people))
 
-    def _directions(self, features: Floats, labels: NDArray[np.intp]) -> list[Floats]:
+    def _directions(self, features: Floats, labels: NDArray[np.intp]) -> list[Subspaces]:
         return [
-            person_directions(warp.apply(part), labels, self.n_vectors)
+            Subspaces.of(person_directions(warp.apply(part), labels, self.n_vectors))
             for warp, part in zip(self.warps_, self._gallery_parts(features), strict=True)
         ]
 
@@ -242,7 +242,7 @@ class WarpedODV(Recognizer):
         cohort = self._pooled(features, self.cohort_)
         return standardised(self._pooled(features, self.directions_) if self.directions_ else cohort, cohort)
 
-    def _pooled(self, features: Floats, directions: list[Floats]) -> Floats:
+    def _pooled(self, features: Floats, directions: list[Subspaces]) -> Floats:
         parts = self._part_similarities(features, directions)
         if self.sharpness == 0:
             return np.divide(sum(parts), len(directions))
@@ -253,11 +253,11 @@ class WarpedODV(Recognizer):
         parts = self._part_similarities(features, self._enrolled)
         return np.exp(self.sharpness * np.column_stack([part[best] for part in parts]))
 
-    def _part_similarities(self, features: Floats, directions: list[Floats]) -> Iterator[Floats]:
+    def _part_similarities(self, features: Floats, directions: list[Subspaces]) -> Iterator[Floats]:
         for warp, part, own in zip(self.warps_, self._parts(features), directions, strict=True):
             warped = warp.apply(part)
             familiarity = warp.familiarity(warped).astype(np.float64)
-            yield familiarity[:, None] * similarity(warped, own, self.subspace_weight)
+            yield familiarity[:, None] * own.similarity(warped, self.subspace_weight)
 
     def _parts(self, features: Floats, mirrored: bool = False) -> Iterator[Floats]:
         return iter([features]) if self.features_ is None else self.features_.parts(features, mirrored)
