@@ -89,6 +89,24 @@ def test_where_the_data_cannot_tell_the_shape_is_asked_for(tmp_path, rows):
         load_faces(path)
     side = round(rows.shape[1] ** 0.5)
     np.testing.assert_array_equal(load_faces(path, shape=(side, side)).images.reshape(4, -1), rows / 255)
+    np.testing.assert_array_equal(load_faces(path, shape=(1, side**2)).images, rows)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_stated_shape_is_filled_in_the_order_that_the_pixels_show(tmp_path, order):
+    pictures = np.round(load_faces("orl").select([0, 1, 10, 11]).resized(28, 23).images * 255)
+    variables = {"X": pictures.reshape(4, -1, order=order), "y": PEOPLE}
+    np.savez(tmp_path / "set.npz", **variables)
+    savemat(tmp_path / "set.mat", variables)
+    for name in ("set.npz", "set.mat"):
+        np.testing.assert_array_equal(load_faces(tmp_path / name, shape=(28, 23)).images, pictures / 255)
+
+
+@pytest.mark.parametrize("axis", [1, 3])
+@pytest.mark.parametrize("colours", [1, 3])
+def test_colours_may_come_first_or_last(tmp_path, axis, colours):
+    np.savez(tmp_path / "set.npz", X=np.stack([PICTURES] * colours, axis), y=PEOPLE)
+    np.testing.assert_array_equal(load_faces(tmp_path / "set.npz").images, PICTURES / 255)
 
 
 def test_a_set_saved_by_version_0_1_0_opens_whole():
@@ -164,7 +182,7 @@ def test_a_saved_set_comes_back(tmp_path, images):
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [
-        ({"pixels": PICTURES, "y": PEOPLE}, r"holds pixels \(4, 6, 5\)"),
+        ({"pixels": PICTURES}, r"holds pixels \(4, 6, 5\)"),
         ({"X": PICTURES, "y": PEOPLE[:3]}, "y does not give one label for each image of X"),
         ({"X": PICTURES, "y": PEOPLE.astype(object)}, r"y \(no plain array\)"),
         ({"X": MATLAB_ROWS, "y": PEOPLE, "h": 4, "w": 4}, "30 values"),

@@ -98,7 +98,7 @@ def test_extended_yale_b_is_a_stand_in_and_a_mat_file_has_no_reference(tmp_path)
 
 
 def test_a_folder_called_ar_says_once_that_it_is_not(tmp_path):
-    for person in "ab":
+    for person in "abc":
         (tmp_path / "ar" / person).mkdir(parents=True)
         Image.new("L", (4, 4)).save(tmp_path / "ar" / person / "1.png")
     faces = load_faces(tmp_path / "ar")

@@ -172,3 +172,38 @@ def test_the_command_prints_a_line_for_each_picture_even_in_cp1252(orl, tmp_path
         main(["name", str(tmp_path / "model.odv"), *map(str, sorted(tmp_path.glob("*.png")))])
     _, first, second = (tmp_path / "out.txt").read_text().splitlines()
     assert r"\u0141ukasz" in first and "Not searched" in first and "blank" in second
+
+
+def test_the_commands_remedy_for_other_proportions_works(orl, tmp_path, capsys):
+    faces = odvlab.FaceSet(orl[:4, :5].reshape(20, 112, 92), np.repeat(NAMES, 5))
+    reloaded(odvlab.LRC().fit(faces.images, faces.people), tmp_path, faces)
+    Image.fromarray(np.uint8(255 * orl[1, 6])).resize((80, 80)).save(tmp_path / "a.png")
+    words = ["name", str(tmp_path / "model.odv"), str(tmp_path / "a.png")]
+    with pytest.raises(SystemExit, match="--eyes ignore"):
+        main(words)
+    main([*words, "--eyes", "ignore"])
+    assert " Bo " in capsys.readouterr().out
+
+
+def test_opencv_names_photographs_with_no_face_one_and_two(orl, tmp_path):
+    pytest.importorskip("cv2")
+
+    def scene(path, *heads):
+        canvas = Image.new("L", (400, 240), 110)
+        for place, head in enumerate(heads):
+            size = (92, 112) if place else (138, 168)
+            canvas.paste(Image.fromarray(np.uint8(255 * head)).resize(size), (30 + 220 * place, 40))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        canvas.save(path)
+
+    for person, name in enumerate(NAMES):
+        for shot in range(3):
+            scene(tmp_path / f"known/{name}/{shot}.jpg", orl[person, shot])
+    for count in range(3):
+        scene(tmp_path / f"new/{count}.jpg", *orl[count : 2 * count, 6])
+    faces = odvlab.load_faces(tmp_path / "known", eyes="opencv")
+    model = reloaded(odvlab.WarpedODV().fit(faces.images, faces.people), tmp_path, faces)
+    table = odvlab.name_pictures(model, tmp_path / "new")
+    assert table["name"].fillna("").tolist() == ["", *NAMES[1:3]]
+    assert table["note"][0] == "No face found."
+    assert table["note"].str.contains("Several").tolist() == [False, False, True]

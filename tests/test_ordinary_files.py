@@ -20,6 +20,7 @@ from scipy.io import savemat
 
 from odvlab import load_faces
 from odvlab.datasets.alignment import target_eyes
+from odvlab.datasets.sources import inputs_of
 from odvlab.evaluation.protocols import read_splits
 
 PICTURES = np.random.default_rng(0).integers(0, 256, (6, 8, 5), dtype=np.uint8)
@@ -80,6 +81,8 @@ def test_folders_that_name_roles_become_a_column(tmp_path, form, parts):
         ("orltrain/{}.jpg", "orltest/{}.jpg"),
         ("known_faces/{}.jpg", "unknown_faces/{}.jpg"),
         ("a/{}.jpg", "b/{}.jpg", "Test images/{}.jpg"),
+        ("db/{}.jpg", "queries/{}.jpg"),
+        ("enrolled/{}.jpg", "impostors/{}.jpg"),
         ("train_{}.jpg", "test_{}.jpg"),
         ("IMG_{}.jpg", "DSC_{}.jpg"),
         ("IMG_2024_{}.jpg", "IMG_2025_{}.jpg"),
@@ -90,6 +93,12 @@ def test_roles_cameras_and_dates_are_nobody(tmp_path, forms):
     assert "To say who is who" in error_of(
         write(tmp_path, *(form.format(s) for form in forms for s in (1, 2)))
     )
+
+
+def test_two_folders_that_may_be_roles_in_any_language_are_named(tmp_path):
+    faces = load_faces(write(tmp_path, "lernen/1.png", "pruefen/1.png"))
+    assert faces.note == "The two folders lernen and pruefen were taken for people."
+    assert load_faces(write(tmp_path, "third/1.png")).note == ""
 
 
 def test_people_whose_names_resemble_roles_are_people(tmp_path):
@@ -218,6 +227,8 @@ def test_short_feret_names_need_whole_people(tmp_path, folder, form):
     [
         ("", "{root}/{p}/{s}.png;{p}"),
         ("", "{p}/{s}.png {p}"),
+        ("# path label\n", "{p}/{s}.png {p}"),
+        ("# \n# subject,file\n", "{p},{p}/{s}.png"),
         ("Our faces\n", "{p}\t{p}/{s}.png\t"),
         ("id,image,class\n", "{p}{s},{p}/{s}.png,{p}"),
         ("file,label,subject\n", "{p}/{s}.png,happy,{p}"),
@@ -230,6 +241,23 @@ def test_lists_with_other_headings_or_none(tmp_path, header, row):
     faces = load_faces(tmp_path / "list.txt")
     assert faces.people.tolist() == ["1", "1", "2", "2", "12", "12"]
     np.testing.assert_array_equal(faces.images, PICTURES / 255)
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("at.ext", "utf-8"), ("a.lst", "utf-16"), ("list", "cp1252")])
+def test_a_list_may_have_any_name_and_its_pictures_are_its_input(tmp_path, name, encoding):
+    write(tmp_path, "photos/1.png", "photos/2.png")
+    (tmp_path / name).write_text("photos/1.png;José\nphotos/2.png;Zoë\n", encoding)
+    faces = load_faces(tmp_path / name)
+    assert faces.people.tolist() == ["José", "Zoë"]
+    assert (tmp_path / "photos").resolve() in inputs_of(str(tmp_path / name), faces)
+
+
+def test_the_folder_around_a_lists_pictures_is_its_input_unless_it_holds_the_list(tmp_path):
+    write(tmp_path, "photos/a/1.png", "photos/b/1.png", "more/1.png", "lists/unused.png")
+    for second, is_input in (("photos/b", True), ("more", False)):
+        (path := tmp_path / "lists/all.csv").write_text(f"../photos/a/1.png,a\n../{second}/1.png,b\n")
+        inputs = inputs_of(str(path), load_faces(path))
+        assert ((tmp_path / "photos").resolve() in inputs) == is_input and tmp_path.resolve() not in inputs
 
 
 @pytest.mark.parametrize("header", ["", "Datei,Wer,Tag\n", "file,name,label\n"])
@@ -295,6 +323,15 @@ def test_cells_are_read_in_matlabs_order_and_with_their_gaps(tmp_path, save):
     assert faces.meta["light"].fillna("gap").tolist() == ["left", "gap", "up"] * 2
 
 
+def test_a_grid_of_numbers_labels_a_grid_of_cells(tmp_path):
+    cells = np.empty((3, 2), object)
+    for position, picture in enumerate(PICTURES):
+        cells[divmod(position, 2)] = picture
+    savemat(tmp_path / "set.mat", {"images": cells, "labels": np.reshape(PEOPLE, (3, 2))})
+    faces = load_faces(tmp_path / "set.mat")
+    np.testing.assert_array_equal(faces.images[np.argsort(faces.people, kind="stable")], PICTURES / 255)
+
+
 def test_unrelated_variables_are_ignored_and_the_case_of_the_name_is_too(tmp_path):
     others = {
         "data": {"seed": 1},
@@ -322,6 +359,34 @@ STACK = PICTURES.transpose(1, 2, 0)
         {"A": STACK[..., :4], "B": STACK[..., 4:], "of_a": PEOPLE[:4], "of_b": PEOPLE[4:]},
     ],
 )
+def test_variables_that_can_be_read_in_only_one_way_need_no_names(tmp_path, variables):
+    savemat(tmp_path / "set.mat", variables)
+    faces = load_faces(tmp_path / "set.mat")
+    np.testing.assert_array_equal(faces.images, PICTURES / 255)
+    assert faces.people.tolist() == PEOPLE
+    assert faces.note.startswith("Images were read from")
+
+
+@pytest.mark.parametrize(
+    "others", [{"n": np.arange(6)}, {"who": np.array(PEOPLE, object), "day": [1, 2] * 3}]
+)
+def test_a_vector_that_may_be_something_else_is_not_taken_for_the_people(tmp_path, others):
+    np.savez(tmp_path / "set.npz", X=PICTURES, **others)
+    assert "Cannot tell which variables" in error_of(tmp_path / "set.npz")
+
+
+def test_further_images_are_not_left_out_in_silence(tmp_path):
+    np.savez(tmp_path / "set.npz", X=PICTURES[:4], y=PEOPLE[:4], X_test=PICTURES[4:], y_test=PEOPLE[4:])
+    assert "Left out X_test" in load_faces(tmp_path / "set.npz").note
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"X": STACK, "l": PEOPLE, "day": [1, 2] * 3},
+        {"X_train": STACK[..., :3], "X_test": STACK[..., 3:], "y_test": PEOPLE[3:], "y_train": PEOPLE[:3]},
+    ],
+)
 def test_offered_variables_work(tmp_path, variables):
     savemat(tmp_path / "set.mat", variables)
     faces = pasted(tmp_path / "set.mat", r"images=.*")
@@ -330,7 +395,7 @@ def test_offered_variables_work(tmp_path, variables):
 
 
 def test_the_two_offered_lines_work(tmp_path):
-    savemat(tmp_path / "it's.mat", {"pixels": STACK, "who": PEOPLE})
+    savemat(tmp_path / "it's.mat", {"pixels": STACK, "who": PEOPLE, "day": [1, 2] * 3})
     np.savez(tmp_path / "set.npz", X=PICTURES, y=np.array(PEOPLE, object))
     for path in tmp_path.iterdir():
         exec("\n".join(line.strip() for line in error_of(path).splitlines()[-2:]), names := {})

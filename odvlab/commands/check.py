@@ -15,6 +15,7 @@ __all__ = ["add_arguments", "run"]
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Run the notebooks, and raise a ValueError that lists each number which has moved."""
     recorded, databases = bundled("data/recorded"), announce_databases(arguments.data)
     notebooks = find_notebooks(arguments.notebooks)
     planned = plan(notebooks, databases, arguments.datasets, dict(arguments.parameters), "check")

@@ -16,6 +16,7 @@ __all__ = ["add_arguments", "run"]
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Record the databases' results, and then rewrite the notebooks' outputs."""
     if not (bundled("notebooks").parent / "pyproject.toml").exists():
         raise ValueError(
             "This rewrites the project's own files, so it needs a checkout. Use odvlab reproduce."

@@ -14,6 +14,7 @@ from odvlab.reproduce.runs import environment, execute, find_databases, open_res
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options, which `record` and `check` share."""
     add = parser.add_argument
     add("--data", type=_path, help=f"the folder that holds {', '.join(DATABASES)} (default: data)")
     add("--results", type=_path, default="results", help="where to write (default: results)")
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Run the notebooks and write the report. Any failures are raised after that."""
     notebooks = find_notebooks(arguments.notebooks)
     runs = plan(notebooks, announce_databases(arguments.data), arguments.datasets, dict(arguments.parameters))
     output = open_results(arguments.results, runs)

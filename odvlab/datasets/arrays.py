@@ -3,8 +3,9 @@
 import json
 import math
 from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,35 +34,42 @@ def read_arrays(path: Path, name: str, shape: Size | None, images: list[str], pe
     name : str
         The name to give the set.
     shape : tuple of int or None
-        The (height, width) of one picture, if they are flattened. By default the file or its data must tell.
+        The (height, width) of one picture, if they are flattened, or (1, d) for features. By default the file
+        or its data must tell.
     images, people : list of str
-        The variables that hold them, or none for those with the usual names. Several pairs are joined, and the
-        column `part` says which each image is from.
+        The variables that hold them, or none for those with the usual names, or else for the only ones that
+        fit. Several pairs are joined, and the column `part` says which each image is from.
 
     Returns
     -------
     FaceSet
     """
     variables = read_variables(path)
+    is_asked, note = bool(images or people), ""
     images, people = images or _usual(variables, _IMAGES), people or _usual(variables, _PEOPLE)
     if not len(images) == len(people) > 0:
-        raise _refusal("Cannot tell which variables are the images and the people.", variables, path)
-    for key, labels in zip(images, people, strict=True):
-        if not (key in variables and labels in variables and _axes(variables[key], variables[labels])):
-            raise _refusal(f"{labels} does not give one label for each image of {key}.", variables, path)
+        if is_asked or not (pairs := _only_reading(variables)):
+            raise _refusal("Cannot tell which variables are the images and the people.", variables, path)
+        images, people = list(pairs), list(pairs.values())
+        note = f"Images were read from {listed(images)}, and people from {listed(people)}."
     unused = {title: values for title, values in variables.items() if title not in images + people}
-    parts = [
-        _faces(path, name, shape, key, variables[key], variables[labels].squeeze(), dict(unused))
-        for key, labels in zip(images, people, strict=True)
-    ]
+    parts = []
+    for key, title in zip(images, people, strict=True):
+        labels = variables.get(title, np.empty(0))
+        # A grid of labels goes with a grid of cells, which is read down its columns.
+        labels = labels.ravel("F") if path.suffix.lower() == ".mat" else labels.squeeze()
+        if not (key in variables and _axes(variables[key], labels)):
+            raise _refusal(f"{title} does not give one label for each image of {key}.", variables, path)
+        parts.append(_faces(path, name, shape, key, variables[key], labels, dict(unused)))
+    note = f"{note} {parts[0].note}".strip()
     if len(parts) == 1:
-        return parts[0]
+        return replace(parts[0], note=note)
     return FaceSet(
         [image for part in parts for image in part.images],
         [person for part in parts for person in part.people.tolist()],
         {"part": np.repeat(images, [len(part) for part in parts])},
         name,
-        parts[0].note,
+        note,
     )
 
 
@@ -82,20 +90,24 @@ def _faces(
     images, notes = np.moveaxis(images, axes[0], 0), [*map(str, variables.pop("note", np.empty(0)).flat)]
     if unread := [title for title, values in variables.items() if values.dtype == object]:
         notes.append(f"Left out what is no plain array ({listed(unread, most=3)}).")
+    if more := [title for title, values in variables.items() if _is_like(values, images)]:
+        notes.append(f"Left out {listed(more, most=3)}, which may hold more images.")
     if matlab and len(axes) == 2:
         notes.append(
             f"Images were taken along the {'last' if last_first else 'first'} axis, though both fit."
         )
+    if images.ndim == 4 and images.shape[1] in (1, 3):  # PyTorch puts the colours first.
+        images = np.moveaxis(images, 1, -1)
     if images.ndim == 4 and images.shape[-1] in (1, 3):
         grey = images[..., 0] if images.shape[-1] == 1 else images @ LUMA / LUMA.sum()
         # Whole numbers tell FaceSet the scale, however dark the pictures are.
         images = grey if images.dtype.kind == "f" else grey.round().astype(images.dtype)
     if images.ndim == 2 and key.lower() != "features":
-        shape = shape or _stated_shape(variables)
-        if shape is None:
-            shape, note = _evident_shape(images, matlab, f"{key} in {path}")
-            notes.append(note)
-        images = images if shape is None else _unflattened(images, shape, matlab)
+        if shape := shape or _stated_shape(variables):
+            images, note = _in_stated_shape(images, shape, matlab)
+        else:
+            images, note = _in_evident_shape(images, matlab, f"{key} in {path}")
+        notes.append(note)
     listed_files, copy_groups = (
         variables.pop("files", np.empty(0)).squeeze(),
         variables.pop(SAVED_COPIES, None),
@@ -132,6 +144,33 @@ def _axes(images: NDArray[Any], labels: NDArray[Any]) -> list[int]:
     return [axis for axis in (0, -1) if images.shape[axis] == labels.size]
 
 
+def _is_like(values: NDArray[Any], images: NDArray[Any]) -> bool:
+    """Whether an array is another stack of images like those in `images` (n, ...)."""
+    return images.shape[1:] in (values.shape[1:], values.shape[:-1]) and values.squeeze().ndim > 1
+
+
+def _pairs(variables: Variables) -> list[tuple[str, str]]:
+    """Each array with each vector that could label it: the largest first, and then the most alike in name."""
+    pairs = [
+        (key, title) for key in variables for title in variables if _axes(variables[key], variables[title])
+    ]
+    return sorted(pairs, key=lambda pair: (-variables[pair[0]].size, -SequenceMatcher(None, *pair).ratio()))
+
+
+def _only_reading(variables: Variables) -> dict[str, str]:
+    """The labels' variable by that of the images, or nothing unless the file can be read in just one way."""
+    pairs = _pairs(variables)
+    # A variable that cannot be read may be the one with the people.
+    if not pairs or any(values.dtype == object for values in variables.values()):
+        return {}
+    keys, titles = zip(*pairs, strict=True)
+    lengths = {variables[key].size // variables[title].size for key, title in pairs}
+    labels = [label for title in titles for label in variables[title].flat]
+    # Labels that never recur only number the images.
+    fits = len(set(keys)) == len(set(titles)) == len(pairs) and len(set(labels)) < len(labels)
+    return dict(pairs) if fits and len(lengths) == 1 else {}
+
+
 def _refusal(cause: str, variables: Variables, path: Path) -> ValueError:
     """An error that lists what a file holds, and shows how to make faces of it."""
     held = (
@@ -140,13 +179,11 @@ def _refusal(cause: str, variables: Variables, path: Path) -> ValueError:
     )
     lines = [f"{cause} {path} holds {listed(held, most=30) or 'nothing'}."]
     by_size = sorted(variables, key=lambda key: -variables[key].size)
-    pairs = [
-        (key, labels) for key in by_size for labels in variables if _axes(variables[key], variables[labels])
-    ]
+    pairs = _pairs(variables)
     offers = [f"images={key!r}, people={labels!r}" for key, labels in pairs[:6]]
-    keys, vectors = ([pair[side] for pair in pairs] for side in (0, 1))
-    if len(pairs) == len(set(keys)) == len(set(vectors)) > 1:
-        offers.insert(0, f"images={keys!r}, people={vectors!r}")
+    likeliest = {key: dict(reversed(pairs))[key] for key, _ in pairs}
+    if len(likeliest) == len(set(likeliest.values())) > 1:
+        offers.insert(0, f"images={list(likeliest)!r}, people={list(likeliest.values())!r}")
     if offers:
         lines += ["Name them (--images and --people in a command):", *(f"    {offer}" for offer in offers)]
     if {"trainIdx", "testIdx"} <= variables.keys():
@@ -156,7 +193,7 @@ def _refusal(cause: str, variables: Variables, path: Path) -> ValueError:
         reading = (
             f"import numpy, odvlab; held = numpy.load({str(path)!r}, allow_pickle=True)  # If you trust it."
         )
-    key, labels = pairs[0] if pairs else [*by_size, "images", "people"][:2]
+    key, labels = pairs[0] if pairs else [*(by_size or ["images"]), "people"][:2]
     last = pairs and 0 not in _axes(variables[key], variables[labels])
     turn = f".transpose{(-1, *range(variables[key].ndim - 1))}" if last else ""
     lines += [
@@ -174,12 +211,25 @@ def _stated_shape(variables: Variables) -> Size | None:
     return None
 
 
-def _evident_shape(rows: NDArray[Any], matlab: bool, source: str) -> tuple[Size | None, str]:
-    """The shape of the pictures in rows (n, d), or None if they are features, and a note that says which."""
+def _in_stated_shape(rows: NDArray[Any], shape: Size, matlab: bool) -> tuple[NDArray[Any], str]:
+    """Rows (n, d) as pictures of a shape, or as features if it is a line, and a note if the order is unusual."""
+    if math.prod(shape) != rows.shape[1]:
+        raise ValueError(f"Each image has {rows.shape[1]:,} values, which is not {shape[0]} x {shape[1]}.")
+    if min(shape) == 1:
+        return rows, ""
+    # NumPy's rows may be saved in a .mat, and MATLAB's in a .npz. The wrong order would scramble each picture.
+    is_foreign = shape[0] != shape[1] and flattened_shape(rows) == (shape if matlab else shape[::-1])
+    order: Literal["C", "F"] = "F" if matlab != is_foreign else "C"
+    note = f"The pixels run {'down the columns' if order == 'F' else 'along the rows'}, and were read so."
+    return rows.reshape(len(rows), *shape, order=order), note if is_foreign else ""
+
+
+def _in_evident_shape(rows: NDArray[Any], matlab: bool, source: str) -> tuple[NDArray[Any], str]:
+    """Rows (n, d) as the pictures that they show to be, or else as features, and a note that says which."""
     if shape := flattened_shape(rows):
         height, width = shape[::-1] if matlab else shape
         note = f"Read as flattened pictures, which their pixels show to be {width} wide x {height} high."
-        return (height, width), note
+        return rows.reshape(len(rows), height, width, order="F" if matlab else "C"), note
     length = rows.shape[1]
     side = math.isqrt(length)
     # Only numbers that could be the grey levels of square pictures leave a doubt.
@@ -187,17 +237,11 @@ def _evident_shape(rows: NDArray[Any], matlab: bool, source: str) -> tuple[Size 
         raise ValueError(
             f"Cannot tell whether {source} holds pictures or features: each image has {length:,} numbers. For "
             f"pictures give their height and width, such as shape=({side}, {side}) or --shape {side} {side}. "
-            'For features call the array "features".'
+            f'For features give shape=(1, {length}) or --shape 1 {length}, or call the array "features".'
         )
-    return None, "Read as features: give the shape of one picture if they are pixels."
+    return rows, "Read as features: give the shape of one picture if they are pixels."
 
 
 def _unordered(rows: NDArray[Any]) -> bool:
     """Whether there are enough numbers to see that neighbours are unrelated, as in no picture."""
     return rows.shape[1] >= 64 and abs(neighbour_correlations(rows)[1]) < 0.25
-
-
-def _unflattened(rows: NDArray[Any], shape: Size, matlab: bool) -> NDArray[Any]:
-    if math.prod(shape) != rows.shape[1]:
-        raise ValueError(f"Each image has {rows.shape[1]:,} values, which is not {shape[0]} x {shape[1]}.")
-    return rows.reshape(len(rows), *shape, order="F" if matlab else "C")

@@ -110,9 +110,8 @@ def _feret(fields: pd.DataFrame, folder: Folder, faults: Faults) -> Catalogue:
             places = re.findall(
                 r"(?:left|right)_eye_coord\w+=[ \t]*(\d+)[ \t]+(\d+)", _text(folder, eye_file, faults)
             )
-            if (
-                len(places) == 2
-            ):  # Sorting by x holds whether the file's "left" is the person's or the viewer's.
+            if len(places) == 2:
+                # Sorting by x holds whether the file's "left" is the person's or the viewer's.
                 eyes[row] = np.ravel(sorted(np.array(places, int).tolist(), reverse=True))
     reason = "outside the paper's subset" if in_paper.any() else "of another size or release"
     return Catalogue(_with_eyes(table, eyes), _rest(fields, table, reason), "feret", (80, 80))

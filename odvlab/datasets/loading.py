@@ -1,5 +1,6 @@
 """`load_faces`: from a name or a path to a FaceSet."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -19,11 +20,12 @@ from odvlab.datasets.layouts import ORL_NOTE
 from odvlab.datasets.listing import list_files, list_manifest
 from odvlab.datasets.manifest import Columns
 from odvlab.datasets.opencv_eyes import eye_finder
-from odvlab.datasets.pictures import Size, check_size
+from odvlab.datasets.pictures import Size, check_size, without_suffix
 from odvlab.datasets.preparation import EyeFinder
 from odvlab.datasets.reading import read_catalogue
 
 _TAR = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)$", re.IGNORECASE)
+_ARRAYS = (".npz", ".npy", ".mat")
 
 
 def load_faces(
@@ -55,6 +57,7 @@ def load_faces(
         ignores both. "opencv", or a function from a picture to its eyes or None, also finds those not given.
     shape : tuple of int, optional
         The (height, width) of the flattened pictures in an array file, if their pixels do not show it.
+        (1, d) says that its rows are d features.
     images, people : str or iterable of str
         The variables of an array file, or the columns of a manifest, that hold them, if their names do not show
         it. Several variables, such as a training and a test matrix, are joined.
@@ -82,7 +85,7 @@ def load_faces(
     path = Path(source).expanduser()
     if source not in BUNDLED and not path.exists():
         raise FileNotFoundError(f"There is nothing at {path}. Give a path, or one of {', '.join(BUNDLED)}.")
-    if source in BUNDLED or _kind(path) in (".npz", ".npy", ".mat"):
+    if source in BUNDLED or _kind(path) in _ARRAYS:
         if pattern or wildcards or finder:
             raise ValueError(f"pattern, exclude and eyes apply to picture files, and {source} holds arrays.")
         faces = (
@@ -99,7 +102,7 @@ def load_faces(
     columns = Columns("".join(images), "".join(people))
     with _opened(path) as (folder, names):
         faults, title = Faults(path), set_name(path)
-        if _kind(path) not in (".csv", ".tsv", ".txt"):
+        if not is_manifest(path):
             catalogue = list_files(folder, names, title, pattern, columns, wildcards, faults)
         elif pattern:
             raise ValueError(f"{path} is a manifest, which needs no pattern.")
@@ -119,8 +122,38 @@ def _kind(path: Path) -> str:
     return "" if path.is_dir() else path.suffix.lower()
 
 
+def is_manifest(path: Path) -> bool:
+    """Whether a source is a list of pictures: a file of text, whatever it is called.
+
+    Parameters
+    ----------
+    path : Path
+        Any path. It need not exist.
+
+    Returns
+    -------
+    bool
+    """
+    if not path.is_file() or _kind(path) in (".zip", *_ARRAYS) or _TAR.search(path.name):
+        return False
+    with path.open("rb") as file:
+        start = file.read(1024)
+    is_text = b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return _kind(path) in (".csv", ".tsv", ".txt") or (is_text and without_suffix(path.name) == path.name)
+
+
 def set_name(path: Path) -> str:
-    """The name of the set: that of its folder or file, and in lower case if it is a database's."""
+    """The name of a set: that of its folder or file, and in lower case if it is a database's.
+
+    Parameters
+    ----------
+    path : Path
+        The folder or file.
+
+    Returns
+    -------
+    str
+    """
     stem = _TAR.sub("", path.name) if _TAR.search(path.name) else path.stem
     title = Path(os.path.normpath(path.absolute())).name if path.is_dir() else stem
     return title.lower() if title.lower() in DATABASES else title

@@ -76,7 +76,8 @@ def read_manifest(
         raise ValueError(f"{name}: {fault}") from fault
     table = _cells(decoded.unicode_markup or "", name, columns, faults)
     path = _choose(table, name, "images", columns.images, _path_columns(table))
-    person = _choose(table, name, "people", columns.people, _person_columns(table.drop(columns=path)))
+    rest = table.drop(columns=path)
+    person = _choose(rest, name, "people", columns.people, _person_columns(rest))
     notes = [f"People were read from {person!r}."] if person != "person" else []
     if not (encoding := decoded.original_encoding or "utf").startswith("utf"):
         notes.append(f"{name} was read as {encoding}.")
@@ -188,8 +189,9 @@ def _find_header(text: str, name: str, columns: Columns) -> tuple[list[str], str
     that has none gets "column 1", "column 2" and so on.
     """
     lines = enumerate(islice(io.StringIO(text, newline=None), _MOST_TITLE_LINES), start=1)
+    # numpy.savetxt writes the header as a comment.
     split = [
-        (at, mark, next(_rows(line, mark, name, strict=False))[1])
+        (at, mark, next(_rows(line.removeprefix("# ") or " ", mark, name, strict=False))[1])
         for at, line in lines
         for mark in _DELIMITERS
     ]

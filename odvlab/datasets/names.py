@@ -13,7 +13,11 @@ from odvlab.datasets.patterns import catalogue_by_pattern
 from odvlab.datasets.pictures import without_suffix
 
 # As a word of its own, such a name is nobody's, even among people.
-_ROLE = re.compile(r"\b((train|test)(ing)?|validation|gallery|probes?|query)(data\w*|sets?)?\b")
+_ROLE = re.compile(
+    r"""\b((train|test)(ing)?|validation|evaluation|galler(y|ies)|probes?|quer(y|ies)|enrol(l?ment|led)
+    |impost[eo]rs?)(data\w*|sets?)?\b""",
+    re.VERBOSE,
+)
 # These also occur in people's names, so they count only if all names have one.
 _ROLE_LIKE = re.compile(
     r"""train|test|valid|eval|galler|probe|quer[yi]|enrol|regist|reference|known|holdout
@@ -67,9 +71,13 @@ def catalogue_by_names(paths: list[str], faults: Faults) -> Catalogue:
     if roles := [name for name in table["person"].dropna().unique() if _ROLE.search(_words(name))]:
         leave = _exclusion(roles if others else [f"{role}[_.-]*" for role in roles])
         raise _doubt(f"{listed(roles)}: parts of a set, not people? To leave them out, give {leave}.", usual)
-    strays = [path for path in paths if path.count("/") != depth] + table["path"][
-        table["person"].isna()
-    ].tolist()
+    # No list knows every word for a role, but roles come in twos, and few sets have only two people.
+    if others and table["person"].nunique() == 2:
+        catalogue.notes.append(
+            f"The two folders {' and '.join(table['person'].unique())} were taken for people."
+        )
+    strays = [path for path in paths if path.count("/") != depth]
+    strays += table["path"][table["person"].isna()].tolist()
     faults.add(
         f"Not placed or named like the rest. Move or rename them, or give {_exclusion(strays)}.", strays
     )

@@ -18,7 +18,7 @@ from odvlab.datasets.preparation import BY_EYES, METHODS, EyeFinder, prepare
 from odvlab.linalg import Floats
 
 _STRETCH = 1.1  # The most by which a picture's proportions may differ from those of a set used as stored.
-_WHOLE = "If they are already cut like those, give eyes=False."
+_WHOLE = "If they are already cut like those, give eyes=False (--eyes ignore in a command)."
 
 
 class Pictures(NamedTuple):
@@ -146,6 +146,7 @@ def _like_stored(pixels: Pixels, size: Size) -> Pixels:
     if scales.max() > _STRETCH * scales.min():
         raise Fault(
             f"Not in the proportions of the known faces, {size[1]} wide x {size[0]} high. Crop them like those, "
-            'or load the known faces with eyes="opencv" and fit again. eyes=False stretches them as they are.'
+            'or load the known faces with eyes="opencv" and fit again. '
+            "eyes=False (--eyes ignore in a command) stretches them as they are."
         )
     return pixels
