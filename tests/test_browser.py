@@ -100,15 +100,38 @@ def test_a_slider_redraws_the_head(page, lab):
     page.get_by_text("Drawn for yaw = -24").wait_for()
 
 
-def test_the_report_reads_with_no_network(page, tmp_path):
-    main(["reproduce", "--results", str(tmp_path), "--notebooks", "02", "--datasets", "bundled"])
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    main(["reproduce", "--results", str(folder), "--notebooks", "02", "--datasets", "bundled"])
+    return folder
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_every_page_of_the_report_fits_the_screen_and_needs_no_network(page, report, width):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto((tmp_path / "index.html").as_uri())
-    assert all(url.startswith("file:") for url in requested)
-    assert page.locator("#verdicts td.reproduced").count() > 0
-    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert widths and all(widths)
-    links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
-    assert "bundled/02_residues.ipynb" in links
-    assert all((tmp_path / link).exists() for link in links if not link.startswith("#"))
+    page.set_viewport_size({"width": width, "height": 900})
+    for path in report.rglob("*.html"):
+        page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert widths and all(widths), path
+    assert all(url.startswith(("file:", "data:")) for url in requested)
+
+
+def test_the_first_page_is_short_and_each_verdict_leads_to_its_evidence(page, report):
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.goto((report / "index.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollHeight") <= 2 * 900
+    links = page.locator("a.verdict").evaluate_all("links => links.map(link => link.href)")
+    assert len(links) >= 10
+    for link in links:
+        page.goto(link)
+        assert page.locator(":target").count() == 1, link
+
+
+def test_equations_are_drawn(page, report):
+    page.goto((report / "bundled/03_discriminant_vectors.html").as_uri())
+    assert page.locator("math").first.bounding_box()["width"] > 0
+    assert "$" not in "".join(page.locator("p").all_inner_texts())

@@ -17,7 +17,7 @@ from typing import Any
 from tqdm import tqdm
 
 from odvlab.datasets.databases import BUNDLED, DATABASES
-from odvlab.datasets.loading import load_faces, set_name
+from odvlab.datasets.loading import is_manifest, load_faces, set_name
 from odvlab.datasets.sources import inputs_of
 from odvlab.files import OutputFolder
 from odvlab.reproduce.notebook import Notebook
@@ -174,7 +174,7 @@ def _inputs(source: str) -> list[Path]:
     if source in BUNDLED:
         return []
     with suppress(ValueError):
-        if Path(source).suffix.lower() in (".csv", ".tsv", ".txt"):
+        if is_manifest(Path(source)):
             return inputs_of(source, load_faces(source))
     return [Path(source)]
 
