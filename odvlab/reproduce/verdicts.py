@@ -97,6 +97,8 @@ def _judge(claim: Any, kind: pd.Series, fresh: str | Path | None) -> dict[str, s
     met = holds(evidence.ours, claim.relation, value, kind["tolerance"])
     words = "harder test" if claim.test != AS_PUBLISHED else "stand-in" if evidence.stand_in else AS_PUBLISHED
     ours = _as_text(evidence.ours, claim.kind, int(kind["digits"]))
+    # The sign goes with the estimate, before its interval.
+    sentence = claim.sentence.replace("{ours}%", re.sub(r"^\S+", r"\g<0>%", ours))
     return {
         "paper": claim.paper,
         "claim": claim.claim,
@@ -105,7 +107,7 @@ def _judge(claim: Any, kind: pd.Series, fresh: str | Path | None) -> dict[str, s
         "ours": ours,
         "data": f"{evidence.title}, {evidence.origin}",
         "verdict": _VERDICTS[words][met] + (" on a stand-in" if evidence.stand_in else ""),
-        "sentence": claim.sentence.format(ours=ours, published=f"{value:g}", data=evidence.title),
+        "sentence": sentence.format(ours=ours, published=f"{value:g}", data=evidence.title),
         "dataset": evidence.dataset,
         "origin": evidence.origin,
         "notebook": claim.notebook,
