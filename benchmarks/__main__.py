@@ -9,7 +9,19 @@ import numpy as np
 
 from benchmarks.timing import Ratio
 
-TOPICS = ("odv", "baselines", "apca", "warped", "patches", "evaluating", "loading", "rendering", "interfaces")
+TOPICS = (
+    "odv",
+    "baselines",
+    "apca",
+    "warped",
+    "patches",
+    "evaluating",
+    "study",
+    "deciding",
+    "loading",
+    "rendering",
+    "interfaces",
+)
 # This takes many minutes, so it runs only when named.
 LONG_TOPICS = ("scale",)
 

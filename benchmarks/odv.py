@@ -15,7 +15,7 @@ SAMPLED_PEOPLE = 4
 
 
 def run(data: Path | None) -> Iterator[Ratio]:
-    for workload in workloads(data):
+    for workload in workloads(data, ("feret", "pie", "ar", "yaleb")):
         yield from _fitting(workload)
         yield from _scoring(workload)
 
@@ -33,7 +33,7 @@ def _fitting(workload: Workload) -> Iterator[Ratio]:
         rtol=0,
         atol=1e-8,
     )
-    literal = best_time(algorithm_1, repeats=1) * len(everyone) / len(sample)
+    literal = best_time(algorithm_1, repeats=2) * len(everyone) / len(sample)
     # "coefficients" finds the same vectors as Algorithm 1. "vector", the default, finds as many others.
     for constraint in ("coefficients", "vector"):
         yield Ratio(
@@ -42,7 +42,7 @@ def _fitting(workload: Workload) -> Iterator[Ratio]:
             f"Algorithm 1, scaled from {len(sample)} people",
             best_time(partial(ODV(count, constraint).fit, images, people)),
             literal,
-            100 if on_protocol else None,
+            100 if on_protocol else 50,
         )
     rows = images.reshape(len(images), -1)
     shorter = rows if len(rows) <= rows.shape[1] else rows.T
@@ -64,7 +64,7 @@ def _scoring(workload: Workload) -> Iterator[Ratio]:
         return 1 - np.abs(cosines, out=cosines).reshape(len(batch), -1, model.n_vectors_).mean(axis=2)
 
     np.testing.assert_allclose(model.match_scores(probes[:20]), dense(probes[:20]), atol=1e-8)
-    for work, batch, target in (("a batch", probes, 4 if wide else None), ("one probe", probes[:1], None)):
+    for work, batch, target in (("a batch", probes, 4 if wide else 1), ("one probe", probes[:1], 1)):
         ours = best_time(lambda batch=batch: model.match_scores(batch))
         reference = best_time(lambda batch=batch: dense(batch), repeats=2)
         yield Ratio(f"ODV.match_scores, {work}", name, "explicit ODVs", ours, reference, target)

@@ -2,7 +2,7 @@
 
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -63,11 +63,11 @@ def peak_megabytes(function: Callable[[], object]) -> float:
         tracemalloc.stop()
 
 
-def workloads(data: Path | None) -> Iterator[Workload]:
-    """ORL, then FERET, PIE and AR under the paper's protocols. Without `data`, rendered heads stand in."""
+def workloads(data: Path | None, names: Sequence[str] = ("feret", "pie", "ar")) -> Iterator[Workload]:
+    """ORL, then the databases `names` under the paper's protocols. Without `data`, rendered heads stand in."""
     yield _workload("orl", "orl")
     databases = find_databases(data) if data else {}
-    for name in ("feret", "pie", "ar"):
+    for name in names:
         if name in databases:
             yield _workload(name, str(databases[name]))
     if not databases:

@@ -29,7 +29,7 @@ def run(data: Path | None) -> Iterator[Ratio]:
             target = 5 if other == "OpenCV LBPH" and name in ("feret", "pie", "ar") else None
             yield Ratio("`WarpedODV.fit`", name, other, ours[0], theirs[0])
             yield Ratio("`WarpedODV`, per probe in a batch", name, other, ours[1], theirs[1], target, "ms")
-            yield Ratio("`WarpedODV`, one probe alone", name, other, ours[2], theirs[2], unit="ms")
+            yield Ratio("`WarpedODV`, one probe alone", name, other, ours[2], theirs[2], target and 3, "ms")
 
 
 def costs(model: Any, workload: Workload, batch_size: int) -> tuple[float, float, float]:
