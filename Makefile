@@ -48,7 +48,8 @@ lab: install ## Open the notebooks in JupyterLab
 	$(PYTHON) -m jupyterlab notebooks
 
 test: install ## Run the tests, and check every output of the committed notebooks
-	$(PYTHON) -m pytest tests odvlab notebooks --doctest-modules --nbval --nbval-current-env --nbval-cell-timeout 600
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest notebooks tests odvlab --numprocesses auto --maxprocesses 4 --dist loadfile \
+		--doctest-modules --nbval --nbval-current-env --nbval-cell-timeout 600
 
 test-browser: ## Drive JupyterLab and the report in Chromium
 	$(call install,browser)

@@ -30,8 +30,9 @@ dependencies:
   - papermill>=2.6
   - pillow>=11.3
   - psutil>=6.0
-  - pytest>=8.2
   - pygments>=2.17
+  - pytest>=8.2
+  - pytest-xdist>=3.6
   - scikit-learn>=1.6
   - scipy>=1.14
   - seaborn-base>=0.13.2

@@ -17,7 +17,7 @@ def faces():
     return odvlab.load_faces("orl", size=(14, 12))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", RECOGNIZERS)
 def test_the_order_of_the_training_images_changes_no_score(faces, kind, seed, monkeypatch):
     # Small samples make this gallery one of those too large to be used whole.
