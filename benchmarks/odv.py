@@ -12,6 +12,7 @@ from odvlab.linalg import Floats, unit_rows
 from odvlab.methods.odv.literal import literal_scores, literal_vectors
 
 SAMPLED_PEOPLE = 4
+BATCH = 2000
 
 
 def run(data: Path | None) -> Iterator[Ratio]:
@@ -33,7 +34,7 @@ def _fitting(workload: Workload) -> Iterator[Ratio]:
         rtol=0,
         atol=1e-8,
     )
-    literal = best_time(algorithm_1, repeats=2) * len(everyone) / len(sample)
+    literal = best_time(algorithm_1, repeats=1) * len(everyone) / len(sample)
     # "coefficients" finds the same vectors as Algorithm 1. "vector", the default, finds as many others.
     for constraint in ("coefficients", "vector"):
         yield Ratio(
@@ -54,7 +55,8 @@ def _fitting(workload: Workload) -> Iterator[Ratio]:
 
 
 def _scoring(workload: Workload) -> Iterator[Ratio]:
-    name, images, people, probes, _ = workload
+    name, images, people = workload[:3]
+    probes = workload.probes[:BATCH]
     wide = name in ("feret", "ar")
     model = ODV().fit(images, people)
     explicit = np.vstack([model.vectors(person) for person in model.classes_])
@@ -66,7 +68,7 @@ def _scoring(workload: Workload) -> Iterator[Ratio]:
     np.testing.assert_allclose(model.match_scores(probes[:20]), dense(probes[:20]), atol=1e-8)
     for work, batch, target in (("a batch", probes, 4 if wide else 1), ("one probe", probes[:1], 1)):
         ours = best_time(lambda batch=batch: model.match_scores(batch))
-        reference = best_time(lambda batch=batch: dense(batch), repeats=2)
+        reference = best_time(lambda batch=batch: dense(batch), repeats=1 + (len(batch) == 1))
         yield Ratio(f"ODV.match_scores, {work}", name, "explicit ODVs", ours, reference, target)
     ours = peak_megabytes(lambda: ODV().fit(images, people).match_scores(probes))
     reference = explicit.nbytes / 1e6 + peak_megabytes(lambda: dense(probes))

@@ -5,7 +5,7 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose
 
-from odvlab.methods.odv.constrained import constrained_eigenpairs
+from odvlab.methods.odv.constrained import Constrained, leading_eigenpairs
 
 DIAGONALS = {
     "decaying": 1 / np.arange(1, 61) ** 2,
@@ -22,7 +22,8 @@ def test_the_pairs_are_those_of_the_projected_matrix(diagonal, count, faintness)
     constraints[:, 30::7] *= faintness  # An eigenvalue then lies on one of the diagonal's, or nearly.
     allowed = scipy.linalg.null_space(constraints)
     projected = allowed.T * diagonal @ allowed
-    values, vectors = constrained_eigenpairs(diagonal, constraints, 33)
+    larger = Constrained(np.arange(70.0, 0, -1), np.ones((1, 70)))
+    (values, vectors), _ = leading_eigenpairs([Constrained(diagonal, constraints), larger], 33)
     assert_allclose(values, np.linalg.eigvalsh(projected)[::-1][:33], atol=1e-12)
     assert_allclose(vectors.T @ vectors, np.eye(33), atol=1e-8)
     assert_allclose(constraints @ vectors, 0, atol=1e-12)

@@ -16,6 +16,7 @@ Eigenproblems square the condition number. A person for whom that would cost dig
 """
 
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ from odvlab.linalg import (
     unit_rows,
 )
 from odvlab.machine import map_threads
-from odvlab.methods.odv.constrained import DEPENDENCE_TOLERANCE, constrained_eigenpairs
+from odvlab.methods.odv.constrained import DEPENDENCE_TOLERANCE, Constrained, leading_eigenpairs
 
 # The powers of λ in D, in each block of constraints, and in the factor from u to the ODV.
 _POWERS = {"coefficients": (2.0, (0.0, 1.0), 0.5), "vector": (1.0, (0.5,), 0.0)}
@@ -43,6 +44,7 @@ _TOLERANCES = np.array([1e-8, 2e-5])
 # images, before the eigenproblem keeps fewer than nine digits of the scores.
 _LEAST_VALUE = {"coefficients": 1e-8, "vector": 1e-10}
 _FAINT = 1e-9
+_PEOPLE_AT_ONCE = 4
 
 
 class Profiles(NamedTuple):
@@ -118,7 +120,8 @@ def solve(gallery: Spectrum, people: list[slice], count: int, constraint: str) -
     has_null_space = constraint == "coefficients" and len(values) < len(left)
     coordinates = cache(gallery.coordinates)
 
-    def solve_person(rows: slice) -> PersonVectors:
+    def begin(rows: slice) -> PersonVectors | _RayleighRitz:
+        """One person's ODVs if they need a way of their own, or else their small eigenproblem."""
         own = left[rows]
         if _is_steep(values, count, len(own), constraint) or _has_faint_direction(gallery, rows):
             return _by_svd(gallery, coordinates(), rows, count, constraint)
@@ -128,10 +131,15 @@ def solve(gallery: Spectrum, people: list[slice], count: int, constraint: str) -
             found = _lanczos(values, own, null, count, constraint)
             if found is not None:
                 return found
-        found = _rayleigh_ritz(values, own, null, profiles[len(own).bit_length()], count, constraint)
-        return found if found.is_compact else _in_full(found.coordinates())
+        return _RayleighRitz(values, own, null, profiles[len(own).bit_length()], constraint)
 
-    return map_threads(solve_person, people)
+    def solve_group(first: int) -> list[PersonVectors]:
+        begun = [begin(rows) for rows in people[first : first + _PEOPLE_AT_ONCE]]
+        problems = [each.problem for each in begun if isinstance(each, _RayleighRitz)]
+        pairs = iter(leading_eigenpairs(problems, count) if problems else [])
+        return [each.odvs(*next(pairs)) if isinstance(each, _RayleighRitz) else each for each in begun]
+
+    return list(chain.from_iterable(map_threads(solve_group, range(0, len(people), _PEOPLE_AT_ONCE))))
 
 
 def _is_steep(values: Floats, count: int, images: int, constraint: str) -> bool:
@@ -230,45 +238,58 @@ def _lanczos(values: Floats, own: Floats, null: Floats, count: int, constraint: 
     return _in_full(unit_rows(leading[1][: len(values), ::-1].T * values**odv_power))
 
 
-def _rayleigh_ritz(
-    values: Floats, own: Floats, null: Floats, profiles: Profiles, count: int, constraint: str
-) -> PersonVectors:
-    """Solve one person's problem on the head, the `null` coordinates and the modulated profiles."""
-    power, constraint_powers, odv_power = _POWERS[constraint]
-    functions, powers = profiles.functions, np.array(constraint_powers)[:, None]
-    head = len(values) - functions.shape[1]
-    exact_values = np.concatenate([values[:head], np.zeros(null.shape[1])])
-    tail_values, own_tail, exact = values[head:], own[:, head:], len(exact_values)
+class _RayleighRitz:
+    """One person's `problem` on the head, the `null` coordinates and the modulated profiles."""
 
-    trial = _modulate(functions[: profiles.coarse], own_tail)
-    squared_lengths, directions = positive_eigenpairs(_gram(trial))
-    whiten = directions / np.sqrt(squared_lengths)
-    tail_energy, turn = np.linalg.eigh(whiten.T @ _gram(trial * tail_values ** (power / 2)) @ whiten)
-    whiten = whiten @ turn  # D is now diagonal on the tail's basis too.
-    head_constraints = _modulate(exact_values**powers, np.hstack([own[:, :head], null]))
-    tail_constraints = _modulate(tail_values**powers, own_tail) @ trial.T @ whiten
-    theta, u = constrained_eigenpairs(
-        np.concatenate([exact_values**power, tail_energy]),
-        np.hstack([head_constraints, tail_constraints]),
-        count,
-    )
+    def __init__(
+        self, values: Floats, own: Floats, null: Floats, profiles: Profiles, constraint: str
+    ) -> None:
+        power, constraint_powers, _ = _POWERS[constraint]
+        powers, head = np.array(constraint_powers)[:, None], len(values) - profiles.functions.shape[1]
+        self.head_values, self.tail_values, self.own_tail = values[:head], values[head:], own[:, head:]
+        self.profiles, self.constraint = profiles, constraint
 
-    if profiles.coarse == len(functions):
-        on_tail = whiten @ u[exact:]
-    else:
-        # θ, the head and the mix of constraints have only the square of the coarse profiles' error.
-        mix = _mix(tail_constraints, (tail_energy[:, None] - theta) * u[exact:])
-        responses = _modulate(tail_values**powers, functions) @ (1 / (tail_values**power - theta[:, None])).T
-        on_tail = np.sum(
-            list(map(_modulate, np.split(responses, len(powers)), np.split(mix, len(powers)))), axis=0
+        trial = _modulate(profiles.functions[: profiles.coarse], self.own_tail)
+        squared_lengths, directions = positive_eigenpairs(_gram(trial))
+        whiten = directions / np.sqrt(squared_lengths)
+        # The tail's orthonormal basis, in which D is diagonal too, is trialᵀ · basis.
+        energy = whiten.T @ _gram(trial * self.tail_values ** (power / 2)) @ whiten
+        self.tail_diagonal, turn = np.linalg.eigh(energy)
+        self.basis = whiten @ turn
+        self.tail_constraints = _modulate(self.tail_values**powers, self.own_tail) @ trial.T @ self.basis
+
+        exact_values = np.concatenate([self.head_values, np.zeros(null.shape[1])])
+        head_constraints = _modulate(exact_values**powers, np.hstack([own[:, :head], null]))
+        self.problem = Constrained(
+            np.concatenate([exact_values**power, self.tail_diagonal]),
+            np.hstack([head_constraints, self.tail_constraints]),
         )
 
-    if odv_power == 0:  # The ODVs are the u themselves, which have length 1.
-        return PersonVectors(u[:head], on_tail, functions, own_tail)
-    on_head, weighted = u[:head] * values[:head, None] ** odv_power, functions * tail_values**odv_power
-    tail_squares = (on_tail * (_gram(_modulate(weighted, own_tail)) @ on_tail)).sum(axis=0)
-    lengths = np.sqrt((on_head**2).sum(axis=0) + tail_squares)
-    return PersonVectors(on_head / lengths, on_tail / lengths, weighted, own_tail)
+    def odvs(self, theta: Floats, u: Floats) -> PersonVectors:
+        """The ODVs, from the problem's eigenvalues `theta` (k,) and eigenvectors `u` (s, k)."""
+        on_head, functions = u[: len(self.head_values)], self.profiles.functions
+        on_tail = self._on_profiles(theta, u[len(u) - len(self.tail_diagonal) :])
+        if odv_power := _POWERS[self.constraint][2]:  # Otherwise the ODVs are the u themselves.
+            on_head = on_head * self.head_values[:, None] ** odv_power
+            functions = functions * self.tail_values**odv_power
+            tail_squares = (on_tail * (_gram(_modulate(functions, self.own_tail)) @ on_tail)).sum(axis=0)
+            lengths = np.sqrt((on_head**2).sum(axis=0) + tail_squares)
+            on_head, on_tail = on_head / lengths, on_tail / lengths
+        found = PersonVectors(on_head, on_tail, functions, self.own_tail)
+        return found if found.is_compact else _in_full(found.coordinates())
+
+    def _on_profiles(self, theta: Floats, tail: Floats) -> Floats:
+        """The weights (profiles · images, k) of all the modulated profiles, from those of the tail's basis."""
+        functions, (power, constraint_powers, _) = self.profiles.functions, _POWERS[self.constraint]
+        if self.profiles.coarse == len(functions):
+            return self.basis @ tail
+        # θ, the head and the mix of constraints have only the square of the coarse profiles' error.
+        mix = _mix(self.tail_constraints, (self.tail_diagonal[:, None] - theta) * tail)
+        weighted = _modulate(self.tail_values ** np.array(constraint_powers)[:, None], functions)
+        distances = self.tail_values**power - theta[:, None]
+        responses = weighted @ np.reciprocal(distances, out=distances).T
+        blocks = len(constraint_powers)
+        return np.sum(list(map(_modulate, np.split(responses, blocks), np.split(mix, blocks))), axis=0)
 
 
 def _mix(constraints: Floats, targets: Floats) -> Floats:
