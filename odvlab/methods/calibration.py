@@ -22,6 +22,7 @@ _TAIL_FREEDOM = 8  # Of Student's t. A normal tail is too light where one strang
 
 _THUMBNAIL = 16
 _COPY_CORRELATION = 0.995
+_ROWS_AT_ONCE = 256
 # Different strangers' scores vary at least a quarter as much as one stranger's do over the gallery.
 _LEAST_VARIETY = 0.1
 
@@ -105,7 +106,9 @@ def _first_copies(images: NDArray[np.number]) -> NDArray[np.intp]:
     rows = thumbnails.reshape(len(images), -1)
     rows = unit_rows(rows - rows.mean(axis=1, keepdims=True))
     is_first = np.ones(len(rows), dtype=bool)
-    for position, row in enumerate(rows):
-        if is_first[position]:
-            is_first[position + 1 :] &= rows[position + 1 :] @ row < _COPY_CORRELATION
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        later_copies = np.triu(rows[start : start + _ROWS_AT_ONCE] @ rows[start:].T >= _COPY_CORRELATION, 1)
+        for row in np.flatnonzero(later_copies.any(axis=1)):
+            if is_first[start + row]:
+                is_first[start:] &= ~later_copies[row]
     return np.flatnonzero(is_first)
