@@ -141,9 +141,7 @@ class ODV(NestedRecognizer):
 
         def score(odvs: PersonVectors) -> Floats:
             cosines = odvs.project(probes, sizes[-1])
-            return (
-                1 - np.abs(cosines, out=cosines) @ averages
-            )  # Eq. 33, 1 − |cos(x, v)|, averaged over the ODVs v
+            return 1 - np.abs(cosines) @ averages  # Eq. 33, 1 − |cos(x, v)|, averaged over the ODVs v
 
         # For a few probes, the threads would only wait for each other.
         scores = map_threads(score, self.odvs_) if len(probes) > 8 else list(map(score, self.odvs_))
