@@ -10,8 +10,9 @@ from odvlab import machine
 
 
 def blas_threads(_=None):
-    """A count for each BLAS that can be controlled. Apple's Accelerate cannot."""
-    return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+    """A count for each BLAS that can be controlled. Apple's Accelerate cannot, and OpenCV's own is not ours."""
+    libraries = [each for each in threadpool_info() if "opencv" not in each["filepath"]]
+    return [library["num_threads"] for library in libraries if library["user_api"] == "blas"]
 
 
 def test_items_run_in_order_on_one_blas_thread_and_the_limit_is_restored():
