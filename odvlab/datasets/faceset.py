@@ -283,7 +283,7 @@ def _checked_people(given: ArrayLike) -> NDArray[Any]:
     names = np.asarray(given, dtype=None if isinstance(given, np.ndarray) else object)
     if names.ndim != 1:
         raise ValueError(f"Expected one person for each image, (n,), got shape {names.shape}.")
-    if len(unnamed := np.flatnonzero(pd.Series(names).fillna("").eq(""))):
+    if len(unnamed := np.flatnonzero(pd.Series(names).isna() | pd.Series(names).eq(""))):
         raise ValueError(f"No person for images {listed(unnamed)}. Name them, or leave them out.")
     people = np.array(names.tolist()) if names.dtype == object else names
     if people.tolist() != names.tolist():
