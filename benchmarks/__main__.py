@@ -29,7 +29,9 @@ LONG_TOPICS = ("scale",)
 def row(ratio: Ratio) -> str:
     gain = ratio.reference / ratio.ours
     target = (
-        "" if ratio.target is None else f"{ratio.target:.3g} {'met' if gain >= ratio.target else '**missed**'}"
+        ""
+        if ratio.target is None
+        else f"{ratio.target:.3g} {'met' if gain >= ratio.target else '**missed**'}"
     )
     costs = [f"{_three_digits(cost)} {ratio.unit}" for cost in (ratio.ours, ratio.reference)]
     return f"| {' | '.join([ratio.work, ratio.data, ratio.against, *costs, _three_digits(gain), target])} |"
