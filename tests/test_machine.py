@@ -49,3 +49,20 @@ def test_a_job_that_does_not_fit_is_refused(monkeypatch):
     machine.require_memory(9e7, "The job")
     with pytest.raises(MemoryError, match=r"The job needs about 0\.3 GB, but 0\.1 GB"):
         machine.require_memory(3e8, "The job")
+
+
+def test_a_few_probes_or_one_blas_thread_start_no_threads():
+    def workers(probes):
+        return set(machine.map_threads(lambda _: threading.get_ident(), range(6), probes))
+
+    with threadpool_limits(2):
+        assert workers(1) == {threading.get_ident()} and threading.get_ident() not in workers(100)
+    with threadpool_limits(1):
+        assert workers(100) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize(("count", "shares"), [(511, {511}), (513, {256, 257})])
+def test_many_rows_are_shared_out_and_come_back_in_order(count, shares):
+    with threadpool_limits(2):
+        found = machine.map_rows(lambda rows: np.c_[rows, np.full(len(rows), len(rows))], np.arange(count))
+    assert found[:, 0].tolist() == list(range(count)) and set(found[:, 1]) == shares

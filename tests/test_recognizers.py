@@ -12,8 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
+from threadpoolctl import threadpool_limits
 
 import odvlab
+from odvlab import machine
 from odvlab.methods import base
 
 METHODS = [
@@ -197,3 +199,11 @@ def test_a_new_process_gives_identical_scores(tmp_path):
     subprocess.run([sys.executable, "-c", program, *METHODS], cwd=tmp_path, check=True)
     for name in METHODS:
         assert_array_equal(np.load(tmp_path / f"{name}.npy"), fitted(name).match_scores(PROBES), err_msg=name)
+
+
+def test_threads_change_no_score(model, monkeypatch):
+    monkeypatch.setattr(machine, "_ROWS_WORTH_A_THREAD", 10)
+    with threadpool_limits(1):
+        alone = model.match_scores(PROBES)
+    with threadpool_limits(2):
+        assert_allclose(clone(model).fit(*part(TRAINED & EARLY)).match_scores(PROBES), alone, atol=1e-3)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from odvlab.linalg import Floats
-from odvlab.machine import require_memory
+from odvlab.machine import map_rows, require_memory
 from odvlab.methods import pictures
 from odvlab.methods.decisions import Decisions
 from odvlab.methods.settings import SizeError
@@ -380,7 +380,7 @@ class Recognizer(Decisions, ClassifierMixin, BaseEstimator):
             pictures.check_marks(rows, self.image_shape_, self.training_marks_, scale_matters, first)
             if self.training_peak_ is not None and scale_matters:
                 pictures.check_scale(rows, images.dtype.kind in "iu", self.training_peak_, first)
-            batch = function(rows)
+            batch = map_rows(function, rows)
             if first == 0:
                 result = np.empty((len(images), *batch.shape[1:]), dtype=batch.dtype)
             result[first : first + len(batch)] = batch

@@ -22,15 +22,16 @@ def nearest_image_scores(
     """
     steps = list(pairwise([0, *sizes]))
     probe_squares, gallery_squares = _leading_squares(probes, steps), _leading_squares(gallery, steps)
-    probe_scales, gallery_scales = (
-        1 / np.sqrt(np.where(squares > 0, squares, 1)) for squares in (probe_squares, gallery_squares)
+    gallery_scales, gallery_halves = (
+        _inverse_lengths(gallery_squares)[..., None],
+        gallery_squares[..., None] / 2,
     )
     columns = np.ascontiguousarray(probes.T)
     bounds = np.append(0, np.cumsum(counts))
     # Rows of a whole batch, a power of two long, would collide in the cache when read across.
     scores = np.empty((len(sizes), len(counts), len(probes) + 8))[:, :, :-8]
 
-    def score(people: slice) -> None:
+    def find_best(people: slice) -> None:
         own = slice(bounds[people.start], bounds[people.stop])
         products = np.dot(gallery[own, : sizes[0]], columns[: sizes[0]])  # Unlike @, fast for one feature.
         spare = np.empty_like(products) if len(sizes) > 1 else products
@@ -38,17 +39,24 @@ def nearest_image_scores(
             if done:
                 products += np.matmul(gallery[own, done:size], columns[done:size], out=spare)
             if cosine[position]:
-                np.multiply(products, gallery_scales[position, own, None], out=spare)
-                scores[position, people] = _best_of_each(spare, counts[people]) * probe_scales[position]
+                np.multiply(products, gallery_scales[position, own], out=spare)
             else:
-                np.subtract(products, gallery_squares[position, own, None] / 2, out=spare)
-                squares = probe_squares[position] - 2 * _best_of_each(spare, counts[people])
-                scores[position, people] = -np.sqrt(np.maximum(squares, 0))
+                np.subtract(products, gallery_halves[position, own], out=spare)
+            scores[position, people] = _best_of_each(spare, counts[people])
 
     # One size is one large product, which BLAS divides better itself.
     at_once = len(counts) if len(sizes) == 1 else max(1, _PRODUCTS_IN_CACHE // (len(probes) * counts.max()))
-    map_threads(score, [slice(i, min(i + at_once, len(counts))) for i in range(0, len(counts), at_once)])
+    map_threads(find_best, [slice(i, min(i + at_once, len(counts))) for i in range(0, len(counts), at_once)])
+    # The probe's own length is the same for every gallery image, so it can wait until now.
+    for best, squares, by_cosine in zip(scores, probe_squares, cosine, strict=True):
+        best[:] = (
+            best * _inverse_lengths(squares) if by_cosine else -np.sqrt(np.maximum(squares - 2 * best, 0))
+        )
     return scores.transpose(2, 0, 1)
+
+
+def _inverse_lengths(squares: Floats) -> Floats:
+    return 1 / np.sqrt(np.where(squares > 0, squares, 1))
 
 
 def _leading_squares(features: Floats, steps: list[tuple[int, int]]) -> Floats:
@@ -59,6 +67,6 @@ def _leading_squares(features: Floats, steps: list[tuple[int, int]]) -> Floats:
 
 def _best_of_each(values: Floats, counts: NDArray[np.intp]) -> Floats:
     """The maximum over each run of `counts` rows."""
-    if counts.min() == counts.max():  # Several times faster than reduceat.
+    if len(set(counts.tolist())) == 1:  # Several times faster than reduceat.
         return values.reshape(len(counts), counts[0], values.shape[1]).max(axis=1)
     return np.maximum.reduceat(values, np.cumsum(counts) - counts)

@@ -143,9 +143,7 @@ class ODV(NestedRecognizer):
             cosines = odvs.project(probes, sizes[-1])
             return 1 - np.abs(cosines) @ averages  # Eq. 33, 1 − |cos(x, v)|, averaged over the ODVs v
 
-        # For a few probes, the threads would only wait for each other.
-        scores = map_threads(score, self.odvs_) if len(probes) > 8 else list(map(score, self.odvs_))
-        return np.stack(scores, axis=-1)
+        return np.stack(map_threads(score, self.odvs_, len(probes)), axis=-1)
 
     def vectors(self, person: Any) -> Floats:
         """A person's ODVs, the solutions of Eq. 25.

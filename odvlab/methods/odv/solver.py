@@ -75,18 +75,16 @@ class PersonVectors(NamedTuple):
 
     def project(self, coordinates: Floats, count: int) -> Floats:
         """Products (probes, count) of the first ODVs with probes given in the gallery's axes, (probes, r)."""
-        head, tail = np.split(coordinates, [len(self.head)], axis=1)
+        head, tail = coordinates[:, : len(self.head)], coordinates[:, len(self.head) :]
         products = head @ self.head[:, :count]
-        if len(self.tail) == 0:
-            return products
-        if len(tail) < len(self.own_tail):  # Modulate whichever has fewer rows.
-            weights = (_modulate(tail, self.profiles) @ self.own_tail.T).reshape(len(tail), len(self.tail))
-            products += weights @ self.tail[:, :count]
-        else:
-            products += np.linalg.multi_dot(
-                [tail, _modulate(self.profiles, self.own_tail).T, self.tail[:, :count]]
-            )
+        if len(self.tail):
+            products += self._tail_products(tail, self.tail[:, :count])
         return products
+
+    def _tail_products(self, probes: Floats, weights: Floats) -> Floats:
+        if len(probes) < len(self.own_tail):  # Modulate whichever has fewer rows.
+            return (_modulate(probes, self.profiles) @ self.own_tail.T).reshape(len(probes), -1) @ weights
+        return np.linalg.multi_dot([probes, _modulate(self.profiles, self.own_tail).T, weights])
 
     def coordinates(self) -> Floats:
         """The ODVs in full, (k, r)."""
@@ -123,7 +121,7 @@ def solve(gallery: Spectrum, people: list[slice], count: int, constraint: str) -
     def begin(rows: slice) -> PersonVectors | _RayleighRitz:
         """One person's ODVs if they need a way of their own, or else their small eigenproblem."""
         own = left[rows]
-        if _is_steep(values, count, len(own), constraint) or _has_faint_direction(gallery, rows):
+        if _is_steep(values, count, len(own), constraint) or _has_faint_direction(gallery, rows, own):
             return _by_svd(gallery, coordinates(), rows, count, constraint)
         null = _null_coordinates(own, rounding) if has_null_space else own[:, :0]
         # With many images for each ODV, Lanczos needs a smaller basis than the profiles give.
@@ -148,10 +146,10 @@ def _is_steep(values: Floats, count: int, images: int, constraint: str) -> bool:
     return bool(values[last] < _LEAST_VALUE[constraint])
 
 
-def _has_faint_direction(gallery: Spectrum, own: slice) -> bool:
+def _has_faint_direction(gallery: Spectrum, rows: slice, own: Floats) -> bool:
     """Whether a person's images barely reach some direction of their span: near-copies, or a dark image."""
-    images, least = gallery.rows[own], _FAINT * gallery.values[0]
-    if np.linalg.eigvalsh(_gram(images))[0] > least:
+    images, least = gallery.rows[rows], _FAINT * gallery.values[0]
+    if np.linalg.eigvalsh(own * gallery.values @ own.T)[0] > least:
         return False
     # Exact copies add no direction, and do no harm.
     return bool(np.linalg.svdvals(images)[len(orthonormal_basis(images)) - 1] ** 2 < least)
