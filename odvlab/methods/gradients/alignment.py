@@ -60,11 +60,9 @@ def learn_aligner(squares: Floats) -> Aligner:
 def moved(squares: Floats, motions: Floats, side: int = SIDE) -> Floats:
     """(n, side, side): each of `squares` read on a grid displaced by its motion, with its edges extended."""
     grid, fields = _displacements(side)
-    result = np.empty((len(squares), side, side), dtype=np.float32)
-    for square, motion, output in zip(squares, motions, result, strict=True):
-        places = grid + (motion @ fields).reshape(grid.shape)
-        ndimage.map_coordinates(square, places, output=output, order=1, mode="nearest")
-    return result
+    places = (grid + (motions @ fields).reshape(-1, *grid.shape)).clip(0, SIDE - 1).swapaxes(0, 1)
+    places[0] += SIDE * np.arange(len(squares))[:, None, None]  # One tall picture takes only one call.
+    return ndimage.map_coordinates(squares.reshape(-1, SIDE), places, np.float32, order=1, mode="nearest")
 
 
 @cache

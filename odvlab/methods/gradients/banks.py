@@ -46,7 +46,7 @@ def best_cosines(patches: Floats, rows: Sequence[int], bank: Bank) -> Floats:
         best = (candidates @ patches.swapaxes(2, 3)).max(axis=2)
     else:
         best = [
-            (candidates[band(row)].reshape(-1, length) @ line.reshape(-1, length).T).max(axis=0)
+            (line.reshape(-1, length) @ candidates[band(row)].reshape(-1, length).T).max(axis=1)
             for row, line in zip(rows, patches, strict=True)
         ]
     return np.reshape(best, patches.shape[:-1]) / _SCALE - _LUCK * np.log(bank.shape[-2] / _USUAL_CANDIDATES)

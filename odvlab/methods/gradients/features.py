@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import ClassVar, Self
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, product
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats, unit_rows
+from odvlab.machine import map_threads
 from odvlab.methods.gradients.alignment import learn_aligner, moved
 from odvlab.methods.gradients.histograms import (
     ORIENTATIONS,
@@ -26,7 +27,24 @@ from odvlab.methods.pictures import check_not_blank
 from odvlab.methods.validation import as_images, as_rows
 
 _PART_CELLS = 6
-_IMAGES_PER_BATCH = 128
+_IMAGES_PER_BATCH = 32
+
+
+class Part(NamedTuple):
+    """A part of the face: a `window` on the grid of `cells` x `cells` whose features begin at column `start`."""
+
+    start: int
+    cells: int
+    window: tuple[slice, slice]
+
+    def of(self, features: Floats, mirrored: bool = False) -> Floats:
+        """Its share (n, 432) of `features` (n, f), or of those that the mirrored images would have."""
+        columns = features[:, self.start : self.start + ORIENTATIONS * self.cells**2]
+        grid = columns.reshape(-1, ORIENTATIONS, self.cells, self.cells)
+        down, across = self.window
+        opposite = slice(self.cells - across.stop, self.cells - across.start)
+        part = mirror_grid(grid[:, :, down, opposite]) if mirrored else grid[:, :, down, across]
+        return part.reshape(len(grid), -1)
 
 
 class LocalGradients(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -95,7 +113,7 @@ class LocalGradients(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         if images.ndim != 3:
             raise ValueError(f"Expected images (n, height, width), got {images.shape}. Reshape your data.")
         levels = checked_levels(self.levels)
-        squares = np.concatenate(list(_squares_in_batches(images, images.shape[1:])))
+        squares = _map_squares(np.asarray, images, images.shape[1:])
         self.aligner_ = learn_aligner(squares) if self.align else None
         self.cells_ = [(_PART_CELLS - 1) * level + 1 for level in levels]
         self.image_shape_ = images.shape[1:]
@@ -132,12 +150,8 @@ class LocalGradients(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         ndarray of shape (n, 432)
             Each part's share of the features.
         """
-        ends = np.cumsum(ORIENTATIONS * np.square(self._grids))
-        for cells, columns in zip(self._grids, np.split(features, ends[:-1], axis=1), strict=True):
-            grid = columns.reshape(-1, ORIENTATIONS, cells, cells)
-            grid = mirror_grid(grid) if mirrored else grid
-            for down, across in _windows(cells):
-                yield grid[:, :, down, across].reshape(len(grid), -1)
+        for part in self._parts:
+            yield part.of(features, mirrored)
 
     def part_areas(self) -> Floats:
         """Show where each part lies.
@@ -148,10 +162,9 @@ class LocalGradients(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             1 where a part lies in its view, and 0 elsewhere.
         """
         areas = []
-        for cells in self._grids:
-            cell = np.arange(SIDE) * cells // SIDE
-            for window in _windows(cells):
-                areas.append(np.outer(*((span.start <= cell) & (cell < span.stop) for span in window)))
+        for part in self._parts:
+            cell = np.arange(SIDE) * part.cells // SIDE
+            areas.append(np.outer(*((span.start <= cell) & (cell < span.stop) for span in part.window)))
         return np.array(areas, dtype=float)
 
     def __sklearn_tags__(self) -> Tags:
@@ -168,9 +181,15 @@ class LocalGradients(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _grids(self) -> list[int]:
         return self.cells_ * (2 if self.unshaded else 1)
 
+    @property
+    def _parts(self) -> list[Part]:
+        starts = accumulate((ORIENTATIONS * cells**2 for cells in self._grids), initial=0)
+        grids = zip(starts, self._grids, strict=False)
+        return [Part(start, cells, window) for start, cells in grids for window in _windows(cells)]
+
     def _features(self, images: Floats) -> Floats:
         """What `transform` gives, but as an array whatever scikit-learn's `transform_output` says."""
-        return np.vstack([self._describe(each) for each in _squares_in_batches(images, self.image_shape_)])
+        return _map_squares(self._describe, images, self.image_shape_)
 
     def _describe(self, squares: Floats) -> Floats:
         views = [squares if self.aligner_ is None else moved(squares, self.aligner_.corrections(squares))]
@@ -187,11 +206,15 @@ def checked_levels(levels: Sequence[int]) -> list[int]:
     return [int(level) for level in levels]
 
 
-def _squares_in_batches(images: Floats, shape: tuple[int, ...]) -> Iterator[Floats]:
-    for first in range(0, len(images), _IMAGES_PER_BATCH):
+def _map_squares(function: Callable[[Floats], Floats], images: Floats, shape: tuple[int, ...]) -> Floats:
+    """Check the images, bring them to 64 x 64 and apply `function`, a few at a time on every core."""
+
+    def batch(first: int) -> Floats:
         rows = as_rows(images[first : first + _IMAGES_PER_BATCH], first)
         check_not_blank(rows, first)
-        yield to_squares(rows.reshape(-1, *shape))
+        return function(to_squares(rows.reshape(-1, *shape)))
+
+    return np.concatenate(map_threads(batch, range(0, len(images), _IMAGES_PER_BATCH)))
 
 
 def _windows(cells: int) -> Iterator[tuple[slice, slice]]:

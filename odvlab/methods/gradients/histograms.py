@@ -15,7 +15,7 @@ _BLACK_LEVEL = 0.02  # Of the mean brightness: it keeps the logarithm from ampli
 _SHADING_RADIUS = 2.0  # Pixels.
 _CONTRAST_RADIUS = 6 / 64  # Of the side.
 _CONTRAST_FLOOR = 0.4  # Of the mean gradient: it keeps flat regions quiet.
-_IMAGES_IN_CACHE = 8
+_PIXELS_IN_CACHE = 8 * SIDE**2
 
 
 class Recipe(NamedTuple):
@@ -53,8 +53,9 @@ def gradient_grids(squares: Floats, cells: Sequence[int], recipe: Recipe = _USUA
     side = squares.shape[1]
     pools = [gaussian(count, side, recipe.pooling * side / count) for count in cells]
     grids = [np.empty((len(squares), recipe.orientations, count, count), np.float32) for count in cells]
-    for first in range(0, len(squares), _IMAGES_IN_CACHE):
-        some = slice(first, first + _IMAGES_IN_CACHE)
+    at_once = _PIXELS_IN_CACHE // side**2
+    for first in range(0, len(squares), at_once):
+        some = slice(first, first + at_once)
         votes = _orientation_votes(squares[some], recipe)
         for grid, pool in zip(grids, pools, strict=True):
             np.sqrt(filtered(pool, votes, pool), out=grid[some])

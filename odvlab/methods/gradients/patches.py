@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
 from hashlib import sha256
 from itertools import product
 from math import ceil
@@ -18,6 +17,7 @@ from sklearn.utils._param_validation import Interval
 from odvlab.linalg import Floats
 from odvlab.machine import map_threads, require_memory
 from odvlab.methods.base import Recognizer
+from odvlab.methods.discriminant import person_labels
 from odvlab.methods.gradients.banks import Bank, best_cosines, make_bank
 from odvlab.methods.gradients.descriptors import (
     CENTRES,
@@ -111,8 +111,8 @@ class MatchedPatches(Recognizer):
         The number of training people.
     enrolled_ : ndarray of shape (people,)
         Which of the banks is each enrolled person's.
-    whole_faces_ : list of WarpedODV
-        One that scores the cohort, and one for newcomers if there are any. Empty if they have no weight.
+    whole_face_ : WarpedODV or None
+        Trained on the cohort, with the newcomers enrolled. None if it has no weight.
     trust_ : float
         How much more a convincing whole face counts. It grows with the training pictures of each person.
 
@@ -215,12 +215,9 @@ class MatchedPatches(Recognizer):
         self.warp_ = learn_patch_warp(list(cohort.values()), self.n_components, self.shrinkage)
         # With several pictures a person, WarpedODV learns how light changes each part of a face.
         self.trust_ = min(_TRUST_PER_PICTURE * (len(rows) / len(cohort) - 1), _MOST_TRUST)
-        self.whole_faces_ = []
-        if self.whole_face_weight:
-            whole = WarpedODV(mirror=self.mirror).fit(*_numbered(cohort))
-            # Scoring needs no features of single pictures, and they would outlive `remove`.
-            whole.gallery_ = whole.training_ = np.empty((0, 0))
-            self.whole_faces_ = [whole]
+        self.whole_face_ = (
+            WarpedODV(mirror=self.mirror).fit(*_numbered(cohort)) if self.whole_face_weight else None
+        )
         self.banks_, self.cohort_size_ = self._make_banks(cohort), len(cohort)
         return features
 
@@ -229,19 +226,16 @@ class MatchedPatches(Recognizer):
         return np.array([to_squares(row.reshape(1, *self.image_shape_)).ravel() for row in rows])
 
     def _index(self) -> None:
-        enrolled, cohort = (
-            _by_person(self.gallery_, self.gallery_people_),
-            list(self.banks_)[: self.cohort_size_],
-        )
+        enrolled = _by_person(self.gallery_, self.gallery_people_)
+        cohort = dict.fromkeys(list(self.banks_)[: self.cohort_size_])
         newcomers = {digest: own for digest, own in enrolled if digest not in cohort}
         unknown = {digest: own for digest, own in newcomers.items() if digest not in self.banks_}
         banks = self.banks_ | self._make_banks(unknown)
         self.banks_ = {digest: banks[digest] for digest in [*cohort, *newcomers]}
         numbers = {digest: number for number, digest in enumerate(self.banks_)}
         self.enrolled_ = np.array([numbers[digest] for digest, _ in enrolled])
-        self.whole_faces_ = self.whole_faces_[:1]
-        if self.whole_faces_ and newcomers:
-            self.whole_faces_.append(copy(self.whole_faces_[0]).set_gallery(*_numbered(newcomers)))
+        if self.whole_face_ is not None:
+            self.whole_face_ = self.whole_face_._for_scoring(_numbered(newcomers) if newcomers else None)
 
     def _make_banks(self, people: dict[str, Floats]) -> dict[str, Bank]:
         def size(squares: Floats) -> int:
@@ -296,7 +290,7 @@ class MatchedPatches(Recognizer):
             read = patches if probes.all() else patches.compress(probes, axis=2)
             return np.exp(sharpness * (best_cosines(read, rows, banks[number]) - _TYPICAL_COSINE))
 
-        found = map_threads(likelihoods, range(len(banks)))
+        found = map_threads(likelihoods, range(len(banks)), len(chosen))
         total = np.full(weights.shape, float(_IMAGINED_PEOPLE))
         for number in range(self.cohort_size_):
             total[..., chosen[:, number]] += found[number]
@@ -310,9 +304,9 @@ class MatchedPatches(Recognizer):
         return 2 / sharpness * votes / weights.sum(axis=(0, 1))[:, None]
 
     def _whole_face(self, squares: Floats) -> Floats:
-        if not self.whole_faces_:
+        if self.whole_face_ is None:
             return np.zeros((len(squares), len(self.banks_)))
-        similarities = np.hstack([model.similarities(squares) for model in self.whole_faces_])
+        similarities = self.whole_face_._cohort_then_enrolled(squares)
         return self.whole_face_weight * (
             similarities + self.trust_ * np.maximum(similarities - _CONVINCING, 0)
         )
@@ -331,11 +325,10 @@ def _between(name: str, values: Any, low: float, high: float) -> Floats:
 
 def _by_person(features: Floats, people: NDArray[Any]) -> list[tuple[str, Floats]]:
     """Each person's digest and pictures (n, 64, 64). Neither depends on the name, or on the pictures' order."""
-    pictures = [
-        np.reshape(sorted(features[people == person], key=lambda row: sha256(row).digest()), (-1, SIDE, SIDE))
-        for person in np.unique(people)
-    ]
-    return [(sha256(own.tobytes()).hexdigest(), own) for own in pictures]
+    labels = person_labels(people)
+    order = np.lexsort((np.array([sha256(row).hexdigest() for row in features]), labels))
+    pictures = np.split(features[order].reshape(-1, SIDE, SIDE), np.cumsum(np.bincount(labels))[:-1])
+    return [(sha256(own.data).hexdigest(), own) for own in pictures]
 
 
 def _numbered(people: dict[str, Floats]) -> tuple[Floats, NDArray[np.intp]]:

@@ -27,7 +27,7 @@ class Warp(NamedTuple):
     def apply(self, features: Floats) -> Floats:
         """`features` (..., d), warped."""
         rows = features.reshape(-1, len(self.centre)) - self.centre
-        rows -= (rows @ self.damping.T) @ self.damping
+        rows -= np.linalg.multi_dot([rows, self.damping.T, self.damping])
         return rows.reshape(features.shape)
 
     def familiarity(self, warped: Floats) -> Floats:
@@ -69,7 +69,10 @@ def learn_warp(copies: Floats, labels: NDArray[np.intp], shrinkage: float) -> Wa
     # One featureless person joins the mean, or a lone training person would be centred away.
     centre = (means.sum(axis=0) + means.mean()) / (len(means) + 1)
     warp = Warp(centre, np.sqrt(1 - gains)[:, None] * within.axes())
-    return warp._replace(typical=float(np.square(warp.apply(copies)).sum(axis=2).mean()) + EPSILON)
+    # The warped images' energy is that within people, plus that of their means.
+    between = np.square(warp.apply(means)).sum(axis=1)[labels].mean()
+    typical = between + (gains**2 * within.values).sum() / len(within.rows)
+    return warp._replace(typical=float(typical) + EPSILON)
 
 
 def person_directions(copies: Floats, labels: NDArray[np.intp], n_vectors: int) -> Floats:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,10 +13,11 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from odvlab.linalg import Floats, unit_rows
+from odvlab.machine import map_threads
 from odvlab.methods.base import Recognizer
 from odvlab.methods.discriminant import person_labels, person_means
-from odvlab.methods.gradients.features import LocalGradients
-from odvlab.methods.gradients.subspaces import Subspaces, learn_warp, person_directions, standardised
+from odvlab.methods.gradients.features import LocalGradients, Part
+from odvlab.methods.gradients.subspaces import Subspaces, Warp, learn_warp, person_directions, standardised
 from odvlab.methods.settings import own_and_rival
 from odvlab.pixels import flattened_shape, neighbour_correlations
 
@@ -220,9 +222,9 @@ class WarpedODV(Recognizer):
         if len(self.training_) == 0:
             raise ValueError("That would remove every training image. Fit a new model on other people.")
         labels = person_labels(self.training_people_)
-        self.warps_ = [
-            learn_warp(part, labels, self.shrinkage) for part in self._gallery_parts(self.training_)
-        ]
+        self.warps_ = map_threads(
+            lambda part: learn_warp(self._copies(self.training_, part), labels, self.shrinkage), self._parts
+        )
         self.cohort_ = self._directions(self.training_, labels)
 
     def _index(self) -> None:
@@ -233,10 +235,11 @@ class WarpedODV(Recognizer):
         self.directions_ = None if is_cohort else self._directions(self.gallery_, person_labels(people))
 
     def _directions(self, features: Floats, labels: NDArray[np.intp]) -> list[Subspaces]:
-        return [
-            Subspaces.of(person_directions(warp.apply(part), labels, self.n_vectors))
-            for warp, part in zip(self.warps_, self._gallery_parts(features), strict=True)
-        ]
+        def of_part(part: Part | None, warp: Warp) -> Subspaces:
+            warped = warp.apply(self._copies(features, part))
+            return Subspaces.of(person_directions(warped, labels, self.n_vectors))
+
+        return map_threads(lambda pair: of_part(*pair), zip(self._parts, self.warps_, strict=True))
 
     def _score(self, features: Floats) -> Floats:
         cohort = self._pooled(features, self.cohort_)
@@ -254,22 +257,40 @@ class WarpedODV(Recognizer):
         return np.exp(self.sharpness * np.column_stack([part[best] for part in parts]))
 
     def _part_similarities(self, features: Floats, directions: list[Subspaces]) -> Iterator[Floats]:
-        for warp, part, own in zip(self.warps_, self._parts(features), directions, strict=True):
-            warped = warp.apply(part)
+        for warp, part, own in zip(self.warps_, self._parts, directions, strict=True):
+            warped = warp.apply(part.of(features) if part else features)
             familiarity = warp.familiarity(warped).astype(np.float64)
             yield familiarity[:, None] * own.similarity(warped, self.subspace_weight)
 
-    def _parts(self, features: Floats, mirrored: bool = False) -> Iterator[Floats]:
-        return iter([features]) if self.features_ is None else self.features_.parts(features, mirrored)
+    @property
+    def _parts(self) -> Sequence[Part | None]:
+        """None stands for whole rows of features."""
+        return [None] if self.features_ is None else self.features_._parts
 
-    def _gallery_parts(self, features: Floats) -> Iterator[Floats]:
-        """(n, copies, d) for each part: every image, and its mirror image."""
-        sides = (False, True) if self.mirror and self.features_ is not None else (False,)
-        for copies in zip(*(self._parts(features, mirrored) for mirrored in sides), strict=True):
-            yield np.stack(copies, axis=1)
+    def _copies(self, features: Floats, part: Part | None) -> Floats:
+        """(n, copies, d): one part of every image, and of its mirror image."""
+        if part is None:
+            return features[:, None]
+        return np.stack(
+            [part.of(features, mirrored) for mirrored in (False, True)[: 1 + self.mirror]], axis=1
+        )
 
     def _ignores_scale(self) -> bool:
         return True
+
+    # As a part of MatchedPatches.
+
+    def _for_scoring(self, gallery: tuple[Floats, NDArray[Any]] | None) -> Self:
+        """A copy with this gallery or none, and without the features of any picture, which would outlive `remove`."""
+        model = copy(self)
+        model.directions_ = None if gallery is None else model.set_gallery(*gallery).directions_
+        model.gallery_ = model.training_ = np.empty((0, 0))
+        return model
+
+    def _cohort_then_enrolled(self, pictures: Floats) -> Floats:
+        """The similarities (probes, cohort + enrolled) of such a copy."""
+        features = self._encode(pictures)
+        return np.hstack([self._pooled(features, each) for each in (self.cohort_, self.directions_) if each])
 
 
 def _require_features(rows: Floats) -> None:
