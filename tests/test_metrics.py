@@ -82,3 +82,8 @@ def test_open_set_rate_matches_counting(alarms):
 def test_bad_input_is_refused(metric, scores, truth, message):
     with pytest.raises(ValueError, match=message):
         metric(scores, truth)
+
+
+def test_a_person_with_two_columns_is_refused():
+    with pytest.raises(ValueError, match="several columns"):
+        metrics.true_columns(["a", "b", "a"], ["a"])

@@ -78,7 +78,7 @@ class Database:
         if self.gallery_size and counts.min() <= self.gallery_size:
             return f"over {self.gallery_size} images of everyone"
         for column, values in self.columns.items():
-            if column not in meta or not set(values) <= set(meta[column].dropna()):
+            if column not in meta or not set(values) <= set(meta[column].dropna().unique()):
                 return f"a column {column} with the values {', '.join(map(str, values))}"
         return ""
 

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -207,12 +208,24 @@ class FaceSet:
 
     def _cached(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """`function(images, *arguments)`, computed again only if one of them has changed."""
-        # The images can be overwritten at any time, and a checksum costs far less than the work.
-        state = (self.images.shape, zlib.crc32(self.images.data), arguments)
+        state = (vars(self).get("_held_checksum") or self._checksum(), arguments)
         cache = vars(self)["_cache"]
         if function not in cache or cache[function][0] != state:
             cache[function] = state, function(self.images, *arguments)
         return cache[function][1]
+
+    def _checksum(self) -> tuple[tuple[int, ...], int]:
+        """The images can be overwritten at any time, and this costs far less than the work that it saves."""
+        return self.images.shape, zlib.crc32(self.images.data)
+
+    @contextmanager
+    def _unchanging(self) -> Iterator[None]:
+        """For a block that leaves the images alone, so that one checksum serves all of it."""
+        vars(self)["_held_checksum"] = self._checksum()
+        try:
+            yield
+        finally:
+            vars(self).pop("_held_checksum", None)
 
 
 def preparation_of(method: str, images: NDArray[Any]) -> dict[str, Any] | None:

@@ -19,7 +19,7 @@ from odvlab.evaluation import arguments
 from odvlab.evaluation.checkpoints import Checkpoints
 from odvlab.evaluation.corruptions import Corruption
 from odvlab.evaluation.outcomes import Labels, Measurement, Outcome
-from odvlab.evaluation.protocols import Split
+from odvlab.evaluation.protocols import Protocol, Split
 from odvlab.evaluation.running import run_tasks
 from odvlab.evaluation.trials import OWN_SIZE, Trial, run_trial
 from odvlab.methods.gradients.warped import WarpedODV
@@ -99,28 +99,24 @@ def compare(
     named = arguments.named_methods(methods, sets.values())
     sweep = arguments.checked_sizes(sizes), arguments.checked_corruptions(corruptions, sets.values(), named)
     # Every set is checked and divided before the first fit, so that a fault in the last costs no time.
-    plans = {}
+    plans, labels = {}, {}
     for dataset, each in sets.items():
-        plans[dataset] = [
-            ({"protocol": label, "n": getattr(one, "n", None), "split": number}, split)
-            for label, one in protocols
-            for number, split in enumerate(one.split(each))
-        ]
-        _show_audit(each)
+        with each._unchanging():
+            plans[dataset] = _planned(each, protocols)
+            _show_audit(each)
+            labels[dataset] = Labels(each.people.copy(), each.files.copy(), each.fingerprint)
 
     rows = []
     for dataset, each in sets.items():
-        labels = Labels(each.people.copy(), each.files.copy(), each.fingerprint)
-        _compared[each] = labels.fingerprint
+        fingerprint = _compared[each] = labels[dataset].fingerprint
         # Split by split, so that an interrupted run has covered every method.
         trials = [Trial(method, split, *sweep) for _, split in plans[dataset] for method in named.values()]
         folder = checkpoints or Environment.read().checkpoints
-        store = Checkpoints(folder, labels.fingerprint, trials) if folder else None
-        results, groups = iter(_run(each, trials, store, n_jobs, scheduler)), each.copy_groups
-        for place, split in plans[dataset]:
-            facts = {"dataset": dataset} | place | _describe(split, groups)
+        store = Checkpoints(folder, fingerprint, trials) if folder else None
+        results = iter(_run(each, trials, store, n_jobs, scheduler))
+        for facts, split in plans[dataset]:
             measured = {name: next(results) for name in named}
-            rows += [facts | row for row in _rows(labels, split, measured)]
+            rows += [{"dataset": dataset} | facts | row for row in _rows(labels[dataset], split, measured)]
     return _as_table(rows)
 
 
@@ -128,6 +124,16 @@ def compared_faces(outcome: Outcome) -> FaceSet | None:
     """The faces behind an outcome, if the caller still holds them unchanged."""
     wanted = outcome.labels.fingerprint
     return next((faces for faces, then in _compared.items() if then == wanted == faces.fingerprint), None)
+
+
+def _planned(faces: FaceSet, protocols: list[tuple[str, Protocol]]) -> list[tuple[dict[str, Any], Split]]:
+    """Every split, with what the table says of it."""
+    groups = faces.copy_groups
+    return [
+        ({"protocol": label, "n": getattr(one, "n", None), "split": number} | _describe(split, groups), split)
+        for label, one in protocols
+        for number, split in enumerate(one.split(faces))
+    ]
 
 
 def _show_audit(faces: FaceSet) -> None:

@@ -11,7 +11,6 @@ with all scores tied, rank-1 is 1/people and the EER is 0.5.
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from odvlab.linalg import Floats
@@ -43,21 +42,24 @@ class ROC(NamedTuple):
 
 
 def true_columns(classes: ArrayLike, people: ArrayLike) -> Columns:
-    """The equal error rate: that at which false acceptances and false rejections are equally likely.
+    """The `truth` of some probes: each one's column in the scores, or -1 for a stranger.
 
     Parameters
     ----------
-    scores : array (probes, people)
-        Higher is a better match.
-    truth : array (probes,)
-        Each probe's own column, or -1 for a stranger.
+    classes : array (people,)
+        The person of each column.
+    people : array (probes,)
+        The person of each probe.
 
     Examples
     --------
-    >>> eer([[3, 1], [0, 5]], [0, 1]), eer([[2, 2], [2, 2]], [0, 1])
-    (0.0, 0.5)
+    >>> true_columns(["ann", "bo"], ["bo", "stranger", "ann"]).tolist()
+    [1, -1, 0]
     """
-    return pd.Index(np.asarray(classes)).get_indexer(pd.Index(np.asarray(people)))
+    columns = {name: column for column, name in enumerate(np.asarray(classes).tolist())}
+    if len(columns) < np.size(classes):
+        raise ValueError("A person has several columns in classes. Give one score for each person.")
+    return np.array([columns.get(name, -1) for name in np.asarray(people).tolist()], dtype=np.intp)
 
 
 def hits(scores: ArrayLike, truth: ArrayLike, rank: ArrayLike = 1) -> Floats:
@@ -166,7 +168,20 @@ def roc_of(genuine: ArrayLike, impostor: ArrayLike) -> ROC:
 
 
 def eer(scores: ArrayLike, truth: ArrayLike) -> float:
-    """The equal error rate."""
+    """The equal error rate: that at which false acceptances and false rejections are equally likely.
+
+    Parameters
+    ----------
+    scores : array (probes, people)
+        Higher is a better match.
+    truth : array (probes,)
+        Each probe's own column, or -1 for a stranger.
+
+    Examples
+    --------
+    >>> eer([[3, 1], [0, 5]], [0, 1]), eer([[2, 2], [2, 2]], [0, 1])
+    (0.0, 0.5)
+    """
     return roc(scores, truth).eer
 
 
