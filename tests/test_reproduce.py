@@ -2,6 +2,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,11 +15,13 @@ from PIL import Image
 
 import odvlab
 from odvlab.cli import main
+from odvlab.environment import Environment
 from odvlab.evaluation.protocols import Halves
 from odvlab.reproduce.notebook import Notebook, find_notebooks
 from odvlab.reproduce.recorded import adopt, drift
 from odvlab.reproduce.results import read_record
-from odvlab.reproduce.runs import environment, find_databases, plan
+from odvlab.reproduce.runs import find_databases, plan
+from odvlab.reproduce.together import environment, side_by_side
 
 PARAMETERS = 'dataset = "orl"\nseed = 0\nflag = True\noutput_dir = None'
 
@@ -249,3 +252,38 @@ def test_a_long_temporary_folder_does_not_stop_the_kernel(tmp_path, monkeypatch)
     monkeypatch.setenv("TMPDIR", str(long))
     monkeypatch.setattr("tempfile.tempdir", None)
     assert write_notebook(tmp_path, "print(seed)").run({}).fault == ""
+
+
+def test_shipped_notebooks_run_at_once_and_a_reader_of_their_results_waits(tmp_path, monkeypatch):
+    meet = """import os, pathlib, time
+pathlib.Path(f"{os.getpid()}.here").write_text(os.environ["OMP_NUM_THREADS"])
+for _ in range(600):
+    time.sleep(0.1 * (len(list(pathlib.Path().glob("*.here"))) < 2))
+assert len(list(pathlib.Path().glob("*.here"))) == 2"""
+    monkeypatch.chdir(tmp_path)
+    reader = write_notebook(tmp_path, "import glob; print(len(glob.glob('out/*/*.run.json')))", name="20_a")
+    reader.path.write_text(reader.path.read_text().replace("output_dir", "results_dir"))
+    paths = [str(write_notebook(tmp_path, meet, name=name).path) for name in ("21_b", "22_c")]
+    options = ["--results", "out", "--datasets", "bundled", "--jobs", "2"]
+    main(["reproduce", *options, "--notebooks", str(reader.path), *paths])
+    assert printed(tmp_path / "out/bundled/20_a.ipynb").startswith("2\n")
+    assert {path.read_text() for path in tmp_path.glob("*.here")} == {
+        str(Environment.read().threads // 2 or 1)
+    }
+
+
+def test_a_fault_ends_the_kernels_that_run_beside_it(tmp_path):
+    started = tmp_path / "started"
+    notebook = write_notebook(tmp_path, f"import time; open({str(started)!r}, 'w').close(); time.sleep(300)")
+    faults = []
+
+    def run(fails):
+        if not fails:
+            faults.append(notebook.run({}).fault)
+        while not started.exists():
+            time.sleep(0.1)
+        raise KeyboardInterrupt
+
+    with environment({"ODVLAB_JOBS": 2}), pytest.raises(KeyboardInterrupt):
+        list(side_by_side(run, [True, False]))
+    assert "killed" in faults[0]

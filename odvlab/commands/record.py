@@ -9,6 +9,7 @@ from odvlab.datasets.databases import BUNDLED, DATABASES
 from odvlab.reproduce.notebook import Notebook, find_notebooks
 from odvlab.reproduce.recorded import adopt
 from odvlab.reproduce.runs import execute, open_results, plan
+from odvlab.reproduce.together import environment, side_by_side
 from odvlab.reproduce.verdicts import load_claims
 from odvlab.resources import bundled
 
@@ -32,10 +33,16 @@ def run(arguments: argparse.Namespace) -> None:
                 raise ValueError(fault)
             for record in Path(scratch, run.label).glob("*.json"):
                 adopt(record, bundled("data/recorded") / run.label)
-    for notebook in notebooks:
-        _record_cited_tables(notebook)
-        notebook.execute({}, notebook.path)
-        print(f"Rewrote the outputs of {notebook.path.name}", flush=True)
+    with environment({"ODVLAB_JOBS": arguments.jobs}):
+        for reads_results in (False, True):
+            stage = [notebook for notebook in notebooks if notebook.reads_results == reads_results]
+            for notebook, _ in side_by_side(_rewrite, stage):
+                print(f"Rewrote the outputs of {notebook.path.name}", flush=True)
+
+
+def _rewrite(notebook: Notebook) -> None:
+    _record_cited_tables(notebook)
+    notebook.execute({}, notebook.path)
 
 
 def _record_cited_tables(notebook: Notebook) -> None:

@@ -10,7 +10,8 @@ from typing import Any
 from odvlab.datasets.databases import DATABASES
 from odvlab.reproduce.notebook import find_notebooks
 from odvlab.reproduce.report import write_report
-from odvlab.reproduce.runs import environment, execute, find_databases, open_results, plan
+from odvlab.reproduce.runs import execute, find_databases, open_results, plan
+from odvlab.reproduce.together import environment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="bundled, orl, rendered, a database or a path (default: all)",
     )
     add("--parameters", nargs="+", type=_parameter, default=[], metavar="NAME=VALUE", help="such as seed=1")
-    add("--jobs", type=int, help="splits to run at once (default: one for each core)")
+    add("--jobs", type=int, help="notebooks or splits to run at once (default: one for each core)")
     add("--scheduler", metavar="ADDRESS", help="run the splits on this dask.distributed cluster")
 
 

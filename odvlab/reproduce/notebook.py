@@ -71,6 +71,11 @@ class Notebook:
         """The experiments that it makes only if given something that not everyone has, such as weights."""
         return list(self.read().metadata.get("odvlab", {}).get("optional", []))
 
+    @property
+    def reads_results(self) -> bool:
+        """Whether it reads the other notebooks' tables, and so must run after them."""
+        return "results_dir" in self.parameters
+
     def parameters_for(self, command: str) -> dict[str, Any]:
         """The parameters that its metadata asks "record" or "check" to set on the databases."""
         return dict(self.read().metadata.get("odvlab", {}).get(command, {}))

@@ -1,15 +1,15 @@
 """Run the notebooks on the bundled data and on each database at hand."""
 
 import json
-import os
 import re
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
@@ -20,8 +20,9 @@ from odvlab.datasets.databases import BUNDLED, DATABASES
 from odvlab.datasets.loading import is_manifest, load_faces, set_name
 from odvlab.datasets.sources import inputs_of
 from odvlab.files import OutputFolder
-from odvlab.reproduce.notebook import Notebook
+from odvlab.reproduce.notebook import Executed, Notebook
 from odvlab.reproduce.results import dataset_key
+from odvlab.reproduce.together import environment, side_by_side
 from odvlab.resources import versions
 
 DEFAULT = "bundled"
@@ -109,64 +110,64 @@ def open_results(folder: Path, runs: list[Run]) -> OutputFolder:
 def execute(runs: list[Run], output: OutputFolder, tables: Path | None = None) -> Iterator[tuple[Run, str]]:
     """Make the runs, with progress, and yield each with the reason why it failed, or "".
 
-    Executed notebooks go to `output`, and their tables to the folder `tables`, by default the same.
+    Executed notebooks go to `output`, and their tables to the folder `tables`, by default the same. Notebooks
+    that run as they are shipped share the machine. Any other run has it alone, as its splits use every core.
     """
     results = output.path.resolve()
     folders = {"output_dir": str(tables or results), "results_dir": str(results)}
-    with tempfile.TemporaryDirectory() as scratch, tqdm(runs, disable=None, leave=False, unit="run") as bar:
-        progress = Path(scratch, "progress")
-        for position, run in enumerate(bar, start=1):
-            bar.set_description(str(run))
-            given = {name: folder for name, folder in folders.items() if name in run.notebook.parameters}
-            started = time.monotonic()
-            with environment({"ODVLAB_PROGRESS": progress}), _relaying(progress, bar):
-                executed = run.notebook.run(run.parameters | given)
-            if executed.fault:
-                failed = output.write(run.file(".failed.ipynb"), executed.text)
-                fault = (
-                    f"On {run.label}, {run.notebook.name}: {executed.fault}\n  The run so far is in {failed}"
-                )
-            else:
-                record = {"parameters": run.notebook.parameters | run.parameters, "versions": versions()}
-                files = {
-                    run.file(".ipynb"): executed.text,
-                    run.file(".run.json"): json.dumps(record, indent=1),
-                }
-                output.write_all(files, stale=[run.file(".failed.ipynb")])
-                fault = ""
-            seconds = time.monotonic() - started
+    together = [run for run in runs if not run.parameters and not run.notebook.reads_results]
+    alone = sorted((run for run in runs if run not in together), key=lambda run: run.notebook.reads_results)
+
+    def make(run: Run) -> tuple[Executed, float]:
+        bar.set_description(str(run))
+        given = {name: folder for name, folder in folders.items() if name in run.notebook.parameters}
+        started = time.monotonic()
+        return run.notebook.run(run.parameters | given), time.monotonic() - started
+
+    with (
+        tqdm(total=len(runs), disable=None, leave=False, unit="run") as bar,
+        _relaying_progress(bar),
+        closing(side_by_side(make, together)) as first,
+    ):
+        finished = chain(first, ((run, make(run)) for run in alone))
+        for position, (run, (executed, seconds)) in enumerate(finished, start=1):
+            fault = _keep(run, executed, output)
+            bar.update()
             tqdm.write(f"[{position}/{len(runs)}] {run}: {'FAILED' if fault else 'done'} in {seconds:.0f} s")
             sys.stdout.flush()
             yield run, fault
 
 
-@contextmanager
-def environment(variables: Mapping[str, object]) -> Iterator[None]:
-    """Pass settings to the kernels started inside the block. A value of None sets nothing."""
-    before = dict(os.environ)
-    os.environ.update({name: str(value) for name, value in variables.items() if value is not None})
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+def _keep(run: Run, executed: Executed, output: OutputFolder) -> str:
+    """Write an executed notebook, and return the reason why it failed, or ""."""
+    if executed.fault:
+        failed = output.write(run.file(".failed.ipynb"), executed.text)
+        return f"On {run.label}, {run.notebook.name}: {executed.fault}\n  The run so far is in {failed}"
+    record = {"parameters": run.notebook.parameters | run.parameters, "versions": versions()}
+    files = {run.file(".ipynb"): executed.text, run.file(".run.json"): json.dumps(record, indent=1)}
+    output.write_all(files, stale=[run.file(".failed.ipynb")])
+    return ""
 
 
 @contextmanager
-def _relaying(progress: Path, bar: tqdm) -> Iterator[None]:
-    """Show on `bar` the line that the kernel keeps in the file `progress`."""
+def _relaying_progress(bar: tqdm) -> Iterator[None]:
+    """Give the kernels a file for a line on their progress, and show that line on `bar`."""
     finished = Event()
 
     def relay() -> None:
         while not finished.wait(0.5):
             bar.set_postfix_str(progress.read_text().strip())
 
-    progress.write_text("")
-    Thread(target=relay, daemon=True).start()
-    try:
-        yield
-    finally:
-        finished.set()
+    with tempfile.TemporaryDirectory() as scratch:
+        progress, relaying = Path(scratch, "progress"), Thread(target=relay, daemon=True)
+        progress.write_text("")
+        relaying.start()
+        try:
+            with environment({"ODVLAB_PROGRESS": progress}):
+                yield
+        finally:
+            finished.set()
+            relaying.join()
 
 
 def _inputs(source: str) -> list[Path]:
