@@ -181,7 +181,9 @@ def _refusal(cause: str, variables: Variables, path: Path) -> ValueError:
     by_size = sorted(variables, key=lambda key: -variables[key].size)
     pairs = _pairs(variables)
     offers = [f"images={key!r}, people={labels!r}" for key, labels in pairs[:6]]
-    likeliest = {key: dict(reversed(pairs))[key] for key, _ in pairs}
+    likeliest: dict[str, str] = {}
+    for key, labels in pairs:
+        likeliest.setdefault(key, labels)
     if len(likeliest) == len(set(likeliest.values())) > 1:
         offers.insert(0, f"images={list(likeliest)!r}, people={list(likeliest.values())!r}")
     if offers:

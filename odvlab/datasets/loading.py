@@ -1,6 +1,5 @@
 """`load_faces`: from a name or a path to a FaceSet."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -26,6 +25,8 @@ from odvlab.datasets.reading import read_catalogue
 
 _TAR = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)$", re.IGNORECASE)
 _ARRAYS = (".npz", ".npy", ".mat")
+_WORKBOOKS = (".xls", ".xlsx", ".ods")
+_OTHER_ARCHIVES = (".7z", ".rar")
 
 
 def load_faces(
@@ -123,7 +124,7 @@ def _kind(path: Path) -> str:
 
 
 def is_manifest(path: Path) -> bool:
-    """Whether a source is a list of pictures: a file of text, whatever it is called.
+    """Whether a source is a list of pictures: any file whose ending does not say otherwise.
 
     Parameters
     ----------
@@ -134,12 +135,8 @@ def is_manifest(path: Path) -> bool:
     -------
     bool
     """
-    if not path.is_file() or _kind(path) in (".zip", *_ARRAYS) or _TAR.search(path.name):
-        return False
-    with path.open("rb") as file:
-        start = file.read(1024)
-    is_text = b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return _kind(path) in (".csv", ".tsv", ".txt") or (is_text and without_suffix(path.name) == path.name)
+    is_other_kind = _kind(path) in (".zip", *_ARRAYS, *_WORKBOOKS, *_OTHER_ARCHIVES) or _TAR.search(path.name)
+    return path.is_file() and not is_other_kind and without_suffix(path.name) == path.name
 
 
 def set_name(path: Path) -> str:
@@ -168,9 +165,9 @@ def _opened(path: Path) -> Iterator[tuple[Folder, list[str]]]:
         with (open_zip if _kind(path) == ".zip" else open_tar)(path) as archive:
             folder = ZipFolder(archive)
             yield folder, folder.names()
-    elif _kind(path) in (".xls", ".xlsx", ".ods"):
+    elif _kind(path) in _WORKBOOKS:
         raise ValueError(f'{path} is a workbook. Save it as "CSV UTF-8".')
-    elif _kind(path) in (".7z", ".rar"):
+    elif _kind(path) in _OTHER_ARCHIVES:
         raise ValueError(f"{path} is an archive, but no zip or tar. Unpack it, and load the folder.")
     else:
         yield DiskFolder(path.parent), [path.name]

@@ -88,14 +88,14 @@ def _mat_variables(path: Path) -> Variables:
     with _whole(path):
         if recent:
             with h5py.File(path) as file:
-                return dict(_flattened(file))
+                return _arrays(dict(_flattened(file)))
         arrays = scipy.io.loadmat(path)
         if "" in arrays:  # What SciPy may make of the empty header of a cut v7.3 file.
             raise ValueError("a variable has no name")
-        return dict(_flattened(arrays))
+        return _arrays(dict(_flattened(arrays)))
 
 
-def _flattened(items: Any, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+def _flattened(items: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, item in items.items():
         if name.startswith(("__", "#")):
             continue
@@ -104,7 +104,20 @@ def _flattened(items: Any, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]
         elif type(item) is np.ndarray and item.dtype.names and item.size == 1:
             yield from _flattened(dict(zip(item.dtype.names, item.item(), strict=True)), f"{prefix}{name}.")
         else:
-            yield prefix + name, _array(item)
+            yield prefix + name, item
+
+
+def _arrays(items: dict[str, Any]) -> Variables:
+    """MATLAB's variables. A grid of labels that lies across a grid of pictures is turned to match it."""
+    variables = {name: _array(item) for name, item in items.items()}
+    shapes = {name: getattr(item, "shape", ()) for name, item in items.items()}
+    picture_grids = {shape for name, shape in shapes.items() if variables[name].ndim > len(shape) == 2}
+    for name, shape in shapes.items():
+        lies_across = shape[::-1] in picture_grids and shape not in picture_grids
+        if lies_across and min(shape) > 1 and variables[name].size == math.prod(shape):
+            in_matlab = shape[::-1] if isinstance(items[name], h5py.Dataset) else shape
+            variables[name] = variables[name].reshape(in_matlab, order="F").ravel()
+    return variables
 
 
 def _array(item: Any) -> NDArray[Any]:
