@@ -97,7 +97,9 @@ def name_pictures(
     table.loc[prepared[blank], "note"] = "No face found: the picture is blank."
     if not blank.all():
         images, rows = images[~blank], prepared[~blank]
-        people, scores = pipeline.candidates(images, count=1)
-        names = people[:, 0] if pipeline.thresholds_ is None else pipeline.identify(images, unknown)
-        table.loc[rows, "name"], table.loc[rows, "score"] = names.astype(object), scores[:, 0]
+        best = pipeline.candidates(images, count=1)
+        names = (
+            best.people[:, 0] if pipeline.thresholds_ is None else pipeline._unless_strangers(best, unknown)
+        )
+        table.loc[rows, "name"], table.loc[rows, "score"] = names.astype(object), best.scores[:, 0]
     return table.assign(note=table["note"].str.strip())

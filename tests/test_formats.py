@@ -143,3 +143,9 @@ def test_latex_compiles_and_stays_on_the_page(tmp_path, packages, inches_over):
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace", check=True).stdout
     assert r"Overfull \vbox" not in log
     assert all(float(points) <= 72.27 * inches_over for points in re.findall(r"\(([\d.]+)pt too wide", log))
+
+
+@pytest.mark.parametrize("write", [to_csv, to_latex, to_markdown])
+def test_a_series_is_a_table_of_one_column(write):
+    column = pd.Series([90.0, 84.1], ["ODV", "PCA"], name="ORL")
+    assert write(column) == write(column.to_frame())

@@ -150,13 +150,14 @@ class Decisions:
         ndarray of object, of shape (probes,)
             The best match of each probe, or `unknown`.
         """
-        threshold = self._calibrated().identify
+        self._calibrated()
+        return self._unless_strangers(self.candidates(X, 1), unknown)
+
+    def _unless_strangers(self, best: Candidates, unknown: Any) -> NDArray[np.object_]:
         if unknown in self.classes_.tolist():
             raise ValueError(f"Someone is enrolled as {unknown!r}: pass another value as unknown=.")
-        people, scores = self.candidates(X, 1)
-        return np.where(
-            scores[:, 0] > threshold, people[:, 0].astype(object), np.array(unknown, dtype=object)
-        )
+        is_known = best.scores[:, 0] > self._calibrated().identify
+        return np.where(is_known, best.people[:, 0].astype(object), np.array(unknown, dtype=object))
 
     def _calibrated(self) -> Thresholds:
         check_is_fitted(self)

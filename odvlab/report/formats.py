@@ -28,7 +28,7 @@ class Column(NamedTuple):
     cells: list[Cell]
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: pd.DataFrame | pd.Series) -> str:
     """A table as CSV, with its numbers in full and a line for each level of its headings.
 
     Row labels come first, unless they are unnamed and only count the rows from 0. A ``'`` precedes any text
@@ -39,6 +39,7 @@ def to_csv(table: pd.DataFrame) -> str:
     >>> to_csv(pd.DataFrame({"rank1": [0.9]}, index=["=ODV"])).split()
     [',rank1', "'=ODV,0.9"]
     """
+    table = pd.DataFrame(table)
     safe = pd.DataFrame(
         [[_no_formula(value) for value in row] for row in table.astype(object).to_numpy()],
         index=_safe_labels(table.index),
@@ -49,7 +50,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def to_markdown(
-    table: pd.DataFrame,
+    table: pd.DataFrame | pd.Series,
     digits: int | None = None,
     *,
     bold: ArrayLike = False,
@@ -60,7 +61,7 @@ def to_markdown(
 
     Parameters
     ----------
-    table : DataFrame
+    table : DataFrame or Series
         Its row labels come first, unless they are unnamed and only count the rows from 0.
     digits : int, optional
         The decimals of every float. By default each column gets what its numbers need, up to about four
@@ -81,7 +82,7 @@ def to_markdown(
     | PCA | 84.1 |
     <BLANKLINE>
     """
-    labels, values = columns_of(table, digits, bold, marks)
+    labels, values = columns_of(pd.DataFrame(table), digits, bold, marks)
     columns = labels + values
     header = [_markdown(", ".join(filter(None, column.heading))) for column in columns]
     rule = [":--"] * len(labels) + ["--:"] * len(values)

@@ -49,7 +49,7 @@ _OPENING = r"""% Needs \usepackage{booktabs}. With graphicx too, a table that is
 
 
 def to_latex(
-    table: pd.DataFrame,
+    table: pd.DataFrame | pd.Series,
     digits: int | None = None,
     *,
     bold: ArrayLike = False,
@@ -74,7 +74,7 @@ def to_latex(
     >>> r"ODV & 90.0 \\" in to_latex(pd.DataFrame({"ORL": [90.0, 84.1]}, index=["ODV", "PCA"]))
     True
     """
-    labels, values = columns_of(table, digits, bold, marks)
+    labels, values = columns_of(pd.DataFrame(table), digits, bold, marks)
     room = 72.27 * inches - sum(map(_column_width, labels))
     pieces = [
         _tabular(labels, across, rows)
