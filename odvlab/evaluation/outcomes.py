@@ -152,9 +152,10 @@ def rows_that_ran(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _closest_rivals(scores: Floats, truth: Indices) -> tuple[Indices, Floats]:
+    """Each probe's best other column and its lead, from `scores` that this may overwrite."""
     probes = np.arange(len(scores))
-    others = scores.copy()
-    others[probes, truth] = -np.inf
     with np.errstate(all="ignore"):
-        margins = (others.max(axis=1) - scores[probes, truth]) / scores.std(axis=1)
-    return others.argmax(axis=1), np.nan_to_num(margins)
+        own, spreads = scores[probes, truth], scores.std(axis=1)
+        scores[probes, truth] = -np.inf
+        rivals = scores.argmax(axis=1)
+        return rivals, np.nan_to_num((scores[probes, rivals] - own) / spreads)

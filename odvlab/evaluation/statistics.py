@@ -7,6 +7,7 @@ more people. Rows may also be totals, such as one for each person and split.
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -203,16 +204,19 @@ def tally_errors(scores: ArrayLike, classes: ArrayLike, probe_people: ArrayLike)
     thresholds = curve.thresholds[np.unique(np.clip([middle - offsets, middle + offsets], 0, last))]
     people, codes = np.unique(np.concatenate([classes, probe_people]), return_inverse=True)
     targets, probes = np.split(codes, [scores.shape[1]])
-    passed = np.searchsorted(thresholds, scores, side="right")
 
-    def accepted(person: NDArray[np.intp], passed: NDArray[np.intp]) -> NDArray[np.int32]:
-        cells = (person * len(thresholds) + passed).ravel()
-        counts = np.bincount(cells, minlength=len(people) * len(thresholds)).reshape(len(people), -1)
-        return (counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)).astype(np.int32)
+    def accepted(person: NDArray[np.intp], rows: Floats) -> NDArray[np.int32]:
+        """How many of each person's scores reach each threshold. Sorting beats placing every score."""
+        counts, order = np.zeros((len(people), len(thresholds)), np.int32), np.argsort(person)
+        for code, (start, end) in enumerate(pairwise(np.searchsorted(person[order], range(len(people) + 1)))):
+            own = rows[order[start:end]].ravel()
+            own.sort()
+            counts[code] = len(own) - own.searchsorted(thresholds)
+        return counts
 
     known = np.flatnonzero(truth >= 0)
-    genuine = accepted(probes[known], passed[known, truth[known]])
-    as_probe, as_target = accepted(probes[:, None], passed), accepted(targets, passed)
+    genuine = accepted(probes[known], scores[known, truth[known]])
+    as_probe, as_target = accepted(probes, scores), accepted(targets, scores.T)
     errors = genuine[:, :1] - genuine, as_probe - genuine, as_target - genuine
     return ErrorTally(curve.eer, curve.frr_at(FAR_GRID), people, *errors)
 

@@ -54,13 +54,16 @@ def impostor_threshold(scores: Floats, rate: float, labels: NDArray[np.intp] | N
         weights = each / counts[labels]
     rate /= 1 + np.sqrt((each - 1) / (len(scores) * rate)) / 2
 
-    order = np.argsort(-scores, axis=None)
-    ranked, weights = scores.ravel()[order], weights[order // scores.shape[1]]
+    depth = min(_TAIL_PEOPLE * each, _LONGEST_TAIL, scores.size / 2)
+    # Neither the quantile nor the tail reads beyond this many of the highest scores.
+    count = min(int(max(rate * (scores.size + 1), depth) / weights.min()) + 2, scores.size)
+    highest = np.argpartition(scores, -count, axis=None)[-count:]
+    order = highest[np.argsort(-scores.flat[highest])]
+    ranked, weights = scores.flat[order], weights[order // scores.shape[1]]
     ranks = np.cumsum(weights)
     shares = ranks / (scores.size + 1)  # The chance that a new score exceeds each.
     quantile = ranked[max(int(np.sum(shares <= rate)) - 1, 0)]
 
-    depth = min(_TAIL_PEOPLE * each, _LONGEST_TAIL, scores.size / 2)
     tail = max(int(np.sum(ranks <= depth)), 1)
     if tail == scores.size or shares[tail] <= rate:
         return float(quantile)

@@ -78,7 +78,9 @@ class Decisions:
         if count < 1:
             raise ValueError(f"count must be at least 1, got {count}.")
         scores = self.match_scores(X)
-        order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
+        order = (
+            scores.argmax(axis=1)[:, None] if count == 1 else np.argsort(-scores, kind="stable")[:, :count]
+        )
         return Candidates(self.classes_[order], np.take_along_axis(scores, order, axis=1))
 
     def calibrate(
