@@ -22,8 +22,8 @@ TOPICS = (
     "rendering",
     "interfaces",
 )
-# This takes many minutes, so it runs only when named.
-LONG_TOPICS = ("scale",)
+# These take many minutes, so they run only when named.
+LONG_TOPICS = ("scale", "tenfold")
 
 
 def row(ratio: Ratio) -> str:

@@ -11,10 +11,10 @@ import dlib
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
 from odvlab.linalg import Floats
+from odvlab.methods.neighbours import nearest_image_scores
 
 WEIGHTS = ("shape_predictor_5_face_landmarks.dat", "dlib_face_recognition_resnet_model_v1.dat")
 
@@ -27,13 +27,13 @@ class Nearest(BaseEstimator):
 
     def fit(self, X: Floats, y: NDArray[Any]) -> Self:
         """Enrol embeddings (n, d), which show the people `y` (n,)."""
-        self.classes_ = np.unique(y)
-        self.galleries_ = [X[y == person] for person in self.classes_]
+        self.classes_, self.counts_ = np.unique(y, return_counts=True)
+        self.gallery_ = X[np.argsort(y, kind="stable")]
         return self
 
     def match_scores(self, X: Floats) -> Floats:
         """Minus the distance, (probes, people)."""
-        return -np.column_stack([cdist(X, gallery).min(axis=1) for gallery in self.galleries_])
+        return nearest_image_scores(X, self.gallery_, self.counts_, [X.shape[1]], cosine=[False])[:, 0]
 
 
 def dlib_peer(pictures: Floats, used: NDArray[np.intp], folder: str | Path) -> tuple[Floats, Nearest]:

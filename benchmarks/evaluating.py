@@ -1,19 +1,14 @@
-"""Metrics and intervals beside scikit-learn and SciPy, and `compare` beside the bare methods."""
+"""Metrics and intervals beside scikit-learn and SciPy."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.stats import bootstrap
-from sklearn.base import clone
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
-import odvlab
-from benchmarks.timing import Ratio, Workload, best_time, workloads
+from benchmarks.timing import Ratio, best_time
 from odvlab.evaluation import metrics, statistics
-from odvlab.evaluation.protocols import ByColumn
 from odvlab.linalg import Floats
 
 _PEER_RESAMPLES = 5
@@ -22,8 +17,6 @@ _PEER_RESAMPLES = 5
 def run(data: Path | None) -> Iterator[Ratio]:
     for probes, people in ((200, 40), (8160, 68), (3000, 1000)):
         yield from _metrics(probes, people)
-    for workload in workloads(data):
-        yield from _compare(workload)
 
 
 def _metrics(probes: int, people: int) -> Iterator[Ratio]:
@@ -79,24 +72,3 @@ def _metrics(probes: int, people: int) -> Iterator[Ratio]:
 def _peer_eer(own: np.ndarray, scores: Floats, weights: Floats | None = None) -> float:
     far, accepted, _ = roc_curve(own.ravel(), scores.ravel(), sample_weight=weights)
     return float(np.interp(0, far + accepted - 1, far))
-
-
-def _compare(workload: Workload) -> Iterator[Ratio]:
-    name, gallery, people, probes, probe_people = workload
-    roles = {"role": np.repeat(["gallery", "probe"], [len(gallery), len(probes)])}
-    faces = odvlab.FaceSet(np.concatenate([gallery, probes]), np.concatenate([people, probe_people]), roles)
-    methods = [odvlab.Eigenfaces(), odvlab.LRC(), odvlab.ODV(10)]
-    protocol = ByColumn("role", "gallery")
-    compare = partial(odvlab.compare, faces, methods, protocol, n_jobs=1)
-    (split,) = protocol.split(faces)
-
-    def fit_and_predict() -> None:
-        for method in methods:
-            clone(method).fit(faces.images[split.train], people).predict(faces.images[split.probe])
-
-    bare = best_time(fit_and_predict, 2)
-    against = "fit and predict alone"
-    yield Ratio("compare: Eigenfaces, LRC, ODV(10)", name, against, best_time(compare, 2), bare, 0.9)
-    with TemporaryDirectory() as folder:
-        compare(checkpoints=folder)
-        yield Ratio("the same, resumed", name, against, best_time(partial(compare, checkpoints=folder)), bare)

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.peers import LBPH
 from benchmarks.timing import Ratio, workloads
-from benchmarks.warped import LBPH_PROBES, costs
+from benchmarks.warped import LBPH_PROBES, costs, ratios
 from odvlab import MatchedPatches
 
 BATCH = 200
@@ -21,16 +21,4 @@ def run(data: Path | None) -> Iterator[Ratio]:
             name = f"{workload.name}, {len(first)} x {len(workload.people) // len(first)}"
             ours, theirs = costs(MatchedPatches(), workload, BATCH), costs(LBPH(), workload, LBPH_PROBES)
             target = 0.2 if len(first) >= 200 else None
-            yield Ratio("`MatchedPatches.fit`", name, "OpenCV LBPH", ours[0], theirs[0])
-            yield Ratio(
-                "`MatchedPatches`, per probe in a batch",
-                name,
-                "OpenCV LBPH",
-                ours[1],
-                theirs[1],
-                target,
-                "ms",
-            )
-            yield Ratio(
-                "`MatchedPatches`, one probe alone", name, "OpenCV LBPH", ours[2], theirs[2], unit="ms"
-            )
+            yield from ratios("MatchedPatches", name, "OpenCV LBPH", ours, theirs, (None, target, None))

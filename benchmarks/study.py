@@ -52,6 +52,9 @@ def _grid(name: str, faces: odvlab.FaceSet) -> Iterator[Ratio]:
     yield Ratio("summarize", name, "that compare", best_time(partial(odvlab.summarize, table), 1), ours)
     with TemporaryDirectory() as folder:
         yield Ratio("export", name, "that compare", best_time(partial(export, table, folder), 1), ours)
+        resumed = partial(compare, checkpoints=Path(folder, "checkpoints"))
+        yield Ratio("compare, writing checkpoints", name, "that compare", best_time(resumed, 1), ours)
+        yield Ratio("compare, resuming from them", name, "that compare", best_time(resumed, 1), ours)
 
 
 def _extras(name: str, faces: odvlab.FaceSet) -> Iterator[Ratio]:

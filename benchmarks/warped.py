@@ -13,26 +13,36 @@ from odvlab import Fisherfaces, LocalGradients, WarpedODV
 # LBPH takes probes one by one, so a few give its time for each.
 LBPH_PROBES = 30
 BATCH = 1000
+NO_TARGETS = (None, None, None)
+
+Costs = tuple[float, float, float]
 
 
 def run(data: Path | None) -> Iterator[Ratio]:
     for workload in workloads(data):
-        name = workload.name
-        ours = costs(WarpedODV(), workload, BATCH)
-        others = {
-            "OpenCV LBPH": costs(LBPH(), workload, LBPH_PROBES),
-            "Fisherfaces on gradients": costs(
-                make_pipeline(LocalGradients(), Fisherfaces()), workload, BATCH
-            ),
-        }
-        for other, theirs in others.items():
-            target = 5 if other == "OpenCV LBPH" and name in ("feret", "pie", "ar") else None
-            yield Ratio("`WarpedODV.fit`", name, other, ours[0], theirs[0])
-            yield Ratio("`WarpedODV`, per probe in a batch", name, other, ours[1], theirs[1], target, "ms")
-            yield Ratio("`WarpedODV`, one probe alone", name, other, ours[2], theirs[2], target and 3, "ms")
+        name, ours = workload.name, costs(WarpedODV(), workload, BATCH)
+        targets = (None, 5, 3) if name in ("feret", "pie", "ar") else NO_TARGETS
+        yield from ratios(
+            "WarpedODV", name, "OpenCV LBPH", ours, costs(LBPH(), workload, LBPH_PROBES), targets
+        )
+        rival = costs(make_pipeline(LocalGradients(), Fisherfaces()), workload, BATCH)
+        yield from ratios("WarpedODV", name, "Fisherfaces on gradients", ours, rival, NO_TARGETS)
 
 
-def costs(model: Any, workload: Workload, batch_size: int) -> tuple[float, float, float]:
+def ratios(
+    method: str, data: str, against: str, ours: Costs, theirs: Costs, targets: tuple[float | None, ...]
+) -> Iterator[Ratio]:
+    """A row for each of the three `costs`."""
+    works = {
+        f"`{method}.fit`": "s",
+        f"`{method}`, per probe in a batch": "ms",
+        f"`{method}`, one probe alone": "ms",
+    }
+    for (work, unit), *row in zip(works.items(), ours, theirs, targets, strict=True):
+        yield Ratio(work, data, against, *row, unit)
+
+
+def costs(model: Any, workload: Workload, batch_size: int) -> Costs:
     """The seconds to fit, and the milliseconds for each probe of a batch and for one probe alone."""
     batch = workload.probes[:batch_size]
     return (
