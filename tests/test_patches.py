@@ -169,3 +169,13 @@ def test_rows_and_several_probes_are_refused():
         MatchedPatches().fit(PROBES.reshape(len(PROBES), -1), range(len(PROBES)))
     with pytest.raises(ValueError, match="one probe"):
         fitted().matches(PROBES, 0)
+
+
+def test_the_order_of_summation_changes_no_bit_of_a_stored_picture():
+    """Their digests choose the warp's examples, so one bit would give another model on another machine."""
+    pictures = odvlab.load_faces("orl").images[:30:10]
+    upright, turned = (
+        MatchedPatches(turns=(), **BARE).fit(each, range(3)).gallery_.reshape(3, 64, 64)
+        for each in (pictures, pictures.mT)
+    )
+    assert_array_equal(upright, turned.mT)

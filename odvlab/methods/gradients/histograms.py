@@ -33,12 +33,12 @@ class Recipe(NamedTuple):
 _USUAL = Recipe()
 
 
-def to_squares(images: Floats) -> Floats:
-    """Images (n, h, w) on any scale as (n, 64, 64) in single precision, with a mean brightness near 1."""
+def to_squares(images: Floats, precision: type = np.float32) -> Floats:
+    """Images (n, h, w) on any scale, resized in `precision`, as float32 (n, 64, 64) with a mean near 1."""
     images = images - np.minimum(images.min(axis=(1, 2), keepdims=True), 0)
     images /= images.mean(axis=(1, 2), keepdims=True)
-    squares = filtered(_bicubic(images.shape[1]), images.astype(np.float32), _bicubic(images.shape[2]))
-    return np.maximum(squares, 0)
+    squares = filtered(_bicubic(images.shape[1]), images.astype(precision), _bicubic(images.shape[2]))
+    return np.maximum(squares, 0).astype(np.float32, copy=False)
 
 
 def without_shading(squares: Floats) -> Floats:

@@ -222,8 +222,8 @@ class MatchedPatches(Recognizer):
         return features
 
     def _encode(self, rows: Floats) -> Floats:
-        # One at a time, so that a picture's digest does not depend on the rounding in its batch.
-        return np.array([to_squares(row.reshape(1, *self.image_shape_)).ravel() for row in rows])
+        # The digests order the pictures, so BLAS's rounding, which varies by machine, must not reach them.
+        return np.array([to_squares(row.reshape(1, *self.image_shape_), np.float64).ravel() for row in rows])
 
     def _index(self) -> None:
         enrolled = _by_person(self.gallery_, self.gallery_people_)
