@@ -78,9 +78,10 @@ class Decisions:
         if count < 1:
             raise ValueError(f"count must be at least 1, got {count}.")
         scores = self.match_scores(X)
-        order = (
-            scores.argmax(axis=1)[:, None] if count == 1 else np.argsort(-scores, kind="stable")[:, :count]
-        )
+        if count == 1:  # Far quicker than a sort, with many people.
+            order = scores.argmax(axis=1, keepdims=True)
+        else:
+            order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         return Candidates(self.classes_[order], np.take_along_axis(scores, order, axis=1))
 
     def calibrate(

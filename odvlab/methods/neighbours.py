@@ -22,10 +22,8 @@ def nearest_image_scores(
     """
     steps = list(pairwise([0, *sizes]))
     probe_squares, gallery_squares = _leading_squares(probes, steps), _leading_squares(gallery, steps)
-    gallery_scales, gallery_halves = (
-        _inverse_lengths(gallery_squares)[..., None],
-        gallery_squares[..., None] / 2,
-    )
+    gallery_scales = _inverse_lengths(gallery_squares)[..., None]
+    gallery_halves = gallery_squares[..., None] / 2
     columns = np.ascontiguousarray(probes.T)
     bounds = np.append(0, np.cumsum(counts))
     # Rows of a whole batch, a power of two long, would collide in the cache when read across.
@@ -49,9 +47,10 @@ def nearest_image_scores(
     map_threads(find_best, [slice(i, min(i + at_once, len(counts))) for i in range(0, len(counts), at_once)])
     # The probe's own length is the same for every gallery image, so it can wait until now.
     for best, squares, by_cosine in zip(scores, probe_squares, cosine, strict=True):
-        best[:] = (
-            best * _inverse_lengths(squares) if by_cosine else -np.sqrt(np.maximum(squares - 2 * best, 0))
-        )
+        if by_cosine:
+            best *= _inverse_lengths(squares)
+        else:
+            best[:] = -np.sqrt(np.maximum(squares - 2 * best, 0))
     return scores.transpose(2, 0, 1)
 
 

@@ -271,9 +271,8 @@ class WarpedODV(Recognizer):
         """(n, copies, d): one part of every image, and of its mirror image."""
         if part is None:
             return features[:, None]
-        return np.stack(
-            [part.of(features, mirrored) for mirrored in (False, True)[: 1 + self.mirror]], axis=1
-        )
+        sides = (False, True) if self.mirror else (False,)
+        return np.stack([part.of(features, mirrored) for mirrored in sides], axis=1)
 
     def _ignores_scale(self) -> bool:
         return True
