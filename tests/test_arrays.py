@@ -254,26 +254,3 @@ def test_dark_colour_and_overshooting_floats_keep_their_scale(tmp_path):
     np.savez(tmp_path / "set.npz", X=np.stack([PICTURES // 20] * 3, axis=-1), y=PEOPLE)
     np.testing.assert_allclose(load_faces(tmp_path / "set.npz").images, PICTURES // 20 / 255)
     np.testing.assert_allclose(FaceSet(PICTURES * 1.05, PEOPLE).images, PICTURES * 1.05 / 255)
-
-
-def save_cells_v73(path, variables):
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for name, grid in variables.items():
-            if grid.dtype != object:
-                file[name] = grid.T
-                continue
-            cells = file.create_dataset(name, grid.T.shape, h5py.ref_dtype)
-            for place, cell in np.ndenumerate(grid.T):
-                cells[place] = file.create_dataset(f"#refs#/{name}{place}", data=np.atleast_2d(cell).T).ref
-
-
-@pytest.mark.parametrize("save", [savemat, save_cells_v73])
-@pytest.mark.parametrize("kind", [float, object])
-@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
-def test_a_grid_of_labels_fits_its_grid_of_pictures_either_way_round(tmp_path, save, kind, turn):
-    people, grid = np.array([[1, 1, 1], [2, 2, 2]]), np.empty((2, 3), object)
-    for place, person in np.ndenumerate(people):
-        grid[place] = np.full((6, 5), person, np.uint8)
-    save(tmp_path / "grid.mat", {"images": grid, "labels": turn(people).astype(kind)})
-    faces = load_faces(tmp_path / "grid.mat")
-    assert faces.people.tolist() == np.rint(255 * faces.images[:, 0, 0]).tolist() == [1, 2, 1, 2, 1, 2]

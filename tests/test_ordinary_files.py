@@ -308,10 +308,16 @@ def save_cells_v73(path, variables):
                 file[name] = value.T
                 continue
             cells = file.create_dataset(name, value.T.shape, h5py.ref_dtype)
-            for place, text in np.ndenumerate(value.T):
-                chars = file.create_dataset(f"#refs#/{name}{place}", data=[[ord(c)] for c in text] or [0, 0])
-                chars.attrs.update(MATLAB_class=np.bytes_("char"), **({} if text else {"MATLAB_empty": 1}))
-                cells[place] = chars.ref
+            for place, cell in np.ndenumerate(value.T):
+                cells[place] = write_cell(file, f"#refs#/{name}{place}", cell).ref
+
+
+def write_cell(file, name, cell):
+    if not isinstance(cell, str):
+        return file.create_dataset(name, data=np.atleast_2d(cell).T)
+    chars = file.create_dataset(name, data=[[ord(c)] for c in cell] or [0, 0])
+    chars.attrs.update(MATLAB_class=np.bytes_("char"), **({} if cell else {"MATLAB_empty": 1}))
+    return chars
 
 
 @pytest.mark.parametrize("save", [savemat, save_cells_v73])
@@ -330,6 +336,18 @@ def test_a_grid_of_numbers_labels_a_grid_of_cells(tmp_path):
     savemat(tmp_path / "set.mat", {"images": cells, "labels": np.reshape(PEOPLE, (3, 2))})
     faces = load_faces(tmp_path / "set.mat")
     np.testing.assert_array_equal(faces.images[np.argsort(faces.people, kind="stable")], PICTURES / 255)
+
+
+@pytest.mark.parametrize("save", [savemat, save_cells_v73])
+@pytest.mark.parametrize("kind", [float, object])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_a_grid_of_labels_fits_its_grid_of_pictures_either_way_round(tmp_path, save, kind, turn):
+    people, grid = np.array([[1, 1, 1], [2, 2, 2]]), np.empty((2, 3), object)
+    for place, person in np.ndenumerate(people):
+        grid[place] = np.full((6, 5), person, np.uint8)
+    save(tmp_path / "grid.mat", {"images": grid, "labels": turn(people).astype(kind)})
+    faces = load_faces(tmp_path / "grid.mat")
+    assert faces.people.tolist() == np.rint(255 * faces.images[:, 0, 0]).tolist() == [1, 2, 1, 2, 1, 2]
 
 
 def test_unrelated_variables_are_ignored_and_the_case_of_the_name_is_too(tmp_path):
